@@ -19,10 +19,13 @@ def plugin_folders(root):
 class Metadata(MetadataHookInterface):
     def update(self, metadata):
         own = read(self.root)["tool"]["hydrotrial"]
-        base, extras, points = set(own["dependencies"]), {}, {}
+        base = set(own["dependencies"])
+        extras = {}
+        points = {}
         for folder in plugin_folders(self.root):
             plugin = read(folder)
-            project, extra = plugin["project"], plugin["tool"]["hydrotrial"].get("extra")
+            project = plugin["project"]
+            extra = plugin["tool"]["hydrotrial"].get("extra")
             needs = set(project["dependencies"]) - {"hydrotrial"}
             (extras.setdefault(extra, set()) if extra else base).update(needs)
             for name, optional in project.get("optional-dependencies", {}).items():

@@ -221,9 +221,7 @@ def test_a_damaged_table_is_refused_or_keeps_its_other_rows(tmp_path_factory, at
         (CLEAN[:at] + text + CLEAN[at + length :]).encode()
     )
     with suppress(InputError, CatchmentError):
-        record, touched = (
-            Table(path=file).load(),
-            range(CLEAN[:at].count("\n"), CLEAN[: at + length].count("\n") + 2),
-        )
+        record = Table(path=file).load()
+        touched = range(CLEAN[:at].count("\n"), CLEAN[: at + length].count("\n") + 2)
         for day in set(range(1, 15)) - set(touched) if 0 not in touched else ():
             assert record["precip"].sel(time=f"2001-01-{day:02}").item() == day + 0.5

@@ -75,10 +75,8 @@ def test_the_demo_runs_from_an_installation_without_torch(sources, tmp_path, kin
 
 
 def test_a_plugin_of_each_kind_from_the_template_to_a_run(sources, tmp_path):
-    inside, kinds = (
-        environment(tmp_path, sources["wheel"]),
-        ["model", "splitter", "metric", "dataset"],
-    )
+    inside = environment(tmp_path, sources["wheel"])
+    kinds = ["model", "splitter", "metric", "dataset"]
     for kind in kinds:
         inside("hydrotrial", "plugins", "new", f"my-{kind}", "--kind", kind)
     inside("pip", "install", *(f"./my-{kind}" for kind in kinds))

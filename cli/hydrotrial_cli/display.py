@@ -121,7 +121,8 @@ def findings(found: Sequence[Finding]) -> None:
 
 
 def results(run: Run) -> None:
-    ranking, first = run.ranking(), run.manifest["ranked_on"][0]
+    ranking = run.ranking()
+    first = run.manifest["ranked_on"][0]
     metrics = list(ranking.columns[ranking.columns.get_loc("catchments") + 1 :])
     _say(
         f"\n{run.manifest['experiment']['name']}: median scores by the {first['step']}, "

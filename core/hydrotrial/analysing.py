@@ -26,7 +26,9 @@ def analyse(
         return before
     # Workers read a draft of the run, so that the last one's manifest stands until this one's does.
     folder.write_json(draft := f"{TABLES}/{key}/{MANIFEST}", manifest)
-    tables, failed, work = [], {}, partial(_write_tables, folder.url, draft, key)
+    tables = []
+    failed = {}
+    work = partial(_write_tables, folder.url, draft, key)
     for analysis, outcome in jobs.each("analyse", work, experiment.analyses):
         if isinstance(outcome, list):
             tables += outcome

@@ -34,8 +34,10 @@ _MARK = "hydrotrial_source"
 
 def import_data(dataset: Dataset, out: str | os.PathLike[str]) -> Staged | None:
     """Write `out` in the contract's names and units; None if it already holds just these data."""
-    out, names = Path(out).expanduser().absolute(), dataset.selected()
-    key, before = digest(source_keys(dataset, names)), _source_of(out)
+    out = Path(out).expanduser().absolute()
+    names = dataset.selected()
+    key = digest(source_keys(dataset, names))
+    before = _source_of(out)
     if key == before:
         return None
     if any(out == file or out in file.parents for file in dataset.sources(names[0]) or ()):
@@ -65,13 +67,15 @@ def _source_of(out: Path) -> str | None:
 
 def _write(dataset: Dataset, names: Sequence[str], scratch: Path, key: str) -> Staged:
     """The time axis is known only once all is read, so series wait on disk until then."""
-    staged, labels = Staged(), dict[str, dict]()
+    staged = Staged()
+    labels = dict[str, dict]()
 
     def spool(name: str) -> tuple[str, dict]:
         record, facts = read_one(dataset, name)
         file = scratch / f"{uuid.uuid4().hex}.npy"
         if record is not None:
-            site, start = Site.of(name, "", facts), steps.hours(record["time"].values)
+            site = Site.of(name, "", facts)
+            start = steps.hours(record["time"].values)
             inside = slice(*np.searchsorted(start, site.span))
             np.save(
                 file, np.array([record.variables[v].values[inside] for v in site.series], float)

@@ -126,7 +126,8 @@ def with_flow(data: xr.Dataset) -> xr.Dataset:
 def divide(experiment: Experiment, sites: Mapping[str, Site], jobs: Jobs) -> Tests:
     requests: dict[tuple[str, str], Request] = {}
     for label, splitter in experiment.splits.items():
-        task, code = Divide(label, splitter, experiment.seed), fingerprint(splitter)
+        task = Divide(label, splitter, experiment.seed)
+        code = fingerprint(splitter)
         for site in sites.values():
             content = site.content(["flow", *splitter.inputs, *splitter.optional])
             key = digest(code, experiment.seed, site.id, site.span, content)
@@ -136,7 +137,8 @@ def divide(experiment: Experiment, sites: Mapping[str, Site], jobs: Jobs) -> Tes
             )
     jobs.ensure("split", list(requests.values()))
 
-    tests, cases = Tests(), dict[tuple[str, str], Test]()
+    tests = Tests()
+    cases = dict[tuple[str, str], Test]()
     for (label, name), request in requests.items():
         outcome = jobs.outcome(request)
         if isinstance(outcome, str):

@@ -98,7 +98,8 @@ class Context:
         name = getattr(function, "__qualname__", "<partial>")
         if "<" in name or hasattr(function, "__self__"):
             raise TypeError("map needs a module-level function; pass its other inputs by keyword")
-        call, store = partial(function, **shared), self._store
+        call = partial(function, **shared)
+        store = self._store
         if store is None:
             return [call(item) for item in items]
         common = digest(self._code, function.__module__, name, shared)

@@ -77,10 +77,8 @@ def check_record(record: xr.Dataset, catchment: str) -> Step:
             continue
         if series.dims != ("time",) or series.dtype.kind not in "fiub":
             raise InputError(f"catchment {catchment}: {name} must be one number per time step")
-        limits, values = (
-            VARIABLES.get(str(name).partition("@")[0], Variable("", MEAN)),
-            series.values,
-        )
+        limits = VARIABLES.get(str(name).partition("@")[0], Variable("", MEAN))
+        values = series.values
         wrong = np.isinf(values) | (values < limits.lowest) | (values > limits.highest)
         if wrong.any():
             first = wrong.argmax()

@@ -57,8 +57,10 @@ class Drive:
 
     def compute(self, store: Store, items: Sequence[tuple[str, Sequence[Target]]]) -> Output:
         """Each item is the piece with a catchment's weather, and its target for each link."""
-        pieces, site = {own[0].site.id: piece for piece, own in items}, items[0][1][0].site
-        weather, needs = store.gather(pieces).astype(np.float64), self.chain[-1].setup.needs
+        pieces = {own[0].site.id: piece for piece, own in items}
+        site = items[0][1][0].site
+        weather = store.gather(pieces).astype(np.float64)
+        needs = self.chain[-1].setup.needs
         inputs = [weather[name].values for name in needs.inputs or weather]
         (known,) = np.nonzero(np.isfinite(inputs).all(axis=(0, 1)))
         span = Span(*steps.edges_of(weather["time"].values, site.step)[[known[0], known[-1] + 1]])

@@ -25,7 +25,9 @@ class _Counting(Jobs):
 
     def __init__(self, scratch: Store, real: Store, workers: Workers, slots: int) -> None:
         super().__init__(scratch, workers, lambda **_: None)
-        self.real, self.slots, self.rows = real, slots, list[dict[str, Any]]()
+        self.real = real
+        self.slots = slots
+        self.rows = list[dict[str, Any]]()
 
     def ensure(self, stage: str, requests: Sequence[Request], here: bool = False) -> None:
         distinct = {request.key: request for request in requests}
@@ -56,7 +58,8 @@ def dry_run(
     experiment: Experiment, out: str | os.PathLike[str], workers: int | None = None
 ) -> pd.DataFrame:
     """By stage: the results wanted, those cached in `out`, the jobs to run and about their size."""
-    names, folder = experiment.data.selected(), Folder(out)
+    names = experiment.data.selected()
+    folder = Folder(out)
     folder.check_free()
     slots = Workers(workers, None, {}, cluster=experiment.cluster).slots()
     with TemporaryDirectory(prefix="hydrotrial-") as scratch, closing(Workers(0, None, {})) as none:

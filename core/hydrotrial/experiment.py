@@ -27,7 +27,8 @@ Label = Annotated[
 
 def _installed(kinds: str) -> dict[str, Any]:
     """One of each plugin in a group, with its defaults. `plugins list` explains any left out."""
-    found, group = {}, f"hydrotrial.{kinds}"
+    found = {}
+    group = f"hydrotrial.{kinds}"
     for point in lookup.installed().get(group, []):
         with suppress(InputError, ValidationError):
             found[point.name] = lookup.find(group, point.name)()

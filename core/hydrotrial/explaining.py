@@ -38,9 +38,12 @@ def explain(
     if steps < 1:
         raise InputError(f"the number of steps cannot be {steps}")
     hooks = hooks or load_hooks()
-    run, hook, tables = Run(location), hooks.hook, []
+    run = Run(location)
+    hook = hooks.hook
+    tables = []
     replays = [Replay(run, model, *own) for own in cases_of(run, model, split, case)]
-    setup, store = replays[0].setup, Store(run.folder)
+    setup = replays[0].setup
+    store = Store(run.folder)
     if type(setup.model).explain is Model.explain:
         raise InputError(
             f"{model}: a model of type {setup.model.registered_name()} has no SHAP values"

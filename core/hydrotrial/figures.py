@@ -115,8 +115,10 @@ def boxes(
     stars: Mapping[Any, str] | None = None,
 ) -> dict[str, Any]:
     """A panel's `marks` and `x_ticks`: for each value of `by`, a box for each model."""
-    ticks, present = list(table[by].unique()), set(table["model"])
-    models, marks = [label for label in colour_of if label in present], []
+    ticks = list(table[by].unique())
+    present = set(table["model"])
+    models = [label for label in colour_of if label in present]
+    marks = []
     for (tick, model), own in table.dropna(subset=value).groupby([by, "model"], sort=False):
         at = ticks.index(tick) + 0.8 * ((models.index(model) + 0.5) / len(models) - 0.5)
         text = (stars or {}).get((tick, model))

@@ -67,7 +67,8 @@ class Dataset(Plugin):
 
     def selected(self) -> list[str]:
         """The ids that `catchments` selects, in the source's order, the quickest to read in."""
-        available, wanted = dict.fromkeys(self.available()), set(self.catchments or ())
+        available = dict.fromkeys(self.available())
+        wanted = set(self.catchments or ())
         if absent := sorted(wanted - available.keys()):
             raise InputError(f"catchments: {unknown('catchment', absent[0], available)}")
         if not available:

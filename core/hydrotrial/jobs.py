@@ -58,7 +58,8 @@ class Job:
 def work(job: Job) -> dict[str, Outcome]:
     """Compute and store one block."""
     outcomes: dict[str, Outcome] = {}
-    arrays, facts = [], dict[str, dict[str, Any]]()
+    arrays = []
+    facts = dict[str, dict[str, Any]]()
     for keys, output in _halve_on_failure(job, list(job.items)):
         if isinstance(output, str):
             outcomes[keys[0]] = output
@@ -155,9 +156,11 @@ class Jobs:
         """Work that is not stored by key: each item with its result, or its worker's death."""
         if items:
             self.progress(stage=stage, done=0, total=len(items))
-        done, waiting = 0, list(items)
+        done = 0
+        waiting = list(items)
         for is_retry in (False, True):  # a worker may have been killed from outside
-            finished, waiting = self.workers.map(function, waiting, is_retry), []
+            finished = self.workers.map(function, waiting, is_retry)
+            waiting = []
             for item, result in finished:
                 if (
                     not is_retry
@@ -179,7 +182,8 @@ class Jobs:
         groups: dict[Hashable, list[Request]] = {}
         for request in requests:
             groups.setdefault((id(request.task), request.shape), []).append(request)
-        jobs, share = [], ceil(len(requests) / (_JOBS_PER_SLOT * slots if slots > 1 else 1))
+        jobs = []
+        share = ceil(len(requests) / (_JOBS_PER_SLOT * slots if slots > 1 else 1))
         for group in groups.values():
             first = group[0]
             largest = max(1, min(first.block_size, _STEPS_PER_BLOCK // first.length, share))

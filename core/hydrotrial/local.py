@@ -39,8 +39,10 @@ def load(name: str, folder: Path) -> Any:
 
 def _execute(key: str, path: Path, source: bytes) -> ModuleType:
     """Workers get it, and the modules beside it that it imports, by value."""
-    before, module = set(sys.modules), ModuleType(key)
-    module.__file__, sys.modules[key] = str(path), module
+    before = set(sys.modules)
+    module = ModuleType(key)
+    module.__file__ = str(path)
+    sys.modules[key] = module
     sys.path.append(str(path.parent))
     importlib.invalidate_caches()
     try:

@@ -33,7 +33,8 @@ def spelled(name: str) -> str:
 
 def find(group: str, name: str) -> Any:
     """Import the plugin registered as `name`."""
-    points, kind = installed().get(group, []), kind_of(group)
+    points = installed().get(group, [])
+    kind = kind_of(group)
     matches = [point for point in points if spelled(point.name) == spelled(name)]
     if not matches:
         raise InputError(unknown(kind, name, [point.name for point in points]))

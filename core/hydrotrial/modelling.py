@@ -180,7 +180,8 @@ class Fit:
             )
             for target in targets
         ]
-        span, step = hull(known), targets[0].site.step
+        span = hull(known)
+        step = targets[0].site.step
         data = load(store, targets, ["flow", *needs.given])
         data = with_flow(contract.align(data, span, step, needs.step))
         data = _blank_outside(data, known, needs.step)
@@ -241,7 +242,8 @@ class Simulate:
             other = contract.align(
                 instead.weather.drop_vars(unused), instead.span, first.site.step, step
             )
-            forcing, context.bands = other.assign(forcing.drop_dims("time").data_vars), False
+            forcing = other.assign(forcing.drop_dims("time").data_vars)
+            context.bands = False
             if instead.base:
                 aligned = contract.align(instead.base, instead.span, setup.base_step, step)
                 context.base = Base(setup.base, aligned)

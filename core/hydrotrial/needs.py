@@ -113,7 +113,8 @@ def _check_product(who: str, needs: Needs, product: str, sites: Sequence[Site]) 
 def check(experiment: Experiment, by_id: Mapping[str, Site]) -> dict[str, Needs]:
     """Refuse an experiment that the data cannot serve; otherwise give each model's needs."""
     sites = list(by_id.values())
-    step, needs = common_step(sites), dict[str, Needs]()
+    step = common_step(sites)
+    needs = dict[str, Needs]()
     for label in experiment.entrants:
         try:
             if label in experiment.models:

@@ -32,7 +32,8 @@ def match_names(
     given: Mapping[Any, Any], known: Collection[str], what: str, *place: str
 ) -> dict[str, Any]:
     """`given` under the `known` names, whatever their letter case. Any other is refused."""
-    spelled, matched = {name.casefold(): name for name in known}, {}
+    spelled = {name.casefold(): name for name in known}
+    matched = {}
     for key, value in given.items():
         name = key if key in known else spelled.get(str(key).casefold())
         if name is None:
@@ -99,7 +100,8 @@ class Plugin(Options):
             return validate(given)
         options = dict(given) if isinstance(given, dict) else {"type": given}
         key = next((key for key in options if str(key).casefold() == "type"), None)
-        name, kind = options.pop(key, None), lookup.kind_of(cls.group)
+        name = options.pop(key, None)
+        kind = lookup.kind_of(cls.group)
         if not isinstance(name, str):
             for typo in get_close_matches("type", map(str, options), n=1, cutoff=0.75):
                 refuse(unknown("key", typo, ["type"]), typo)

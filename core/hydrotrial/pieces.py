@@ -15,7 +15,8 @@ import xarray as xr
 from numcodecs import Blosc, VLenUTF8
 
 BLOSC: dict[str, Any] = {"cname": "lz4", "clevel": 1, "shuffle": "shuffle", "blocksize": 0}
-_COMPRESSOR, _TEXT = Blosc("lz4", 1, Blosc.SHUFFLE), VLenUTF8()
+_COMPRESSOR = Blosc("lz4", 1, Blosc.SHUFFLE)
+_TEXT = VLenUTF8()
 _DATES = {"units": "seconds since 1970-01-01", "calendar": "proleptic_gregorian"}
 
 
@@ -44,7 +45,8 @@ def _as_json(value: Any) -> Any:
 def _write(archive: zipfile.ZipFile, name: str, variable: xr.Variable) -> None:
     values, labels = variable.values, variable.attrs
     if values.dtype.kind == "M":
-        values, labels = values.astype("M8[s]").view(np.int64), labels | _DATES
+        values = values.astype("M8[s]").view(np.int64)
+        labels = labels | _DATES
     is_text = values.dtype.kind in "OUT"
     if "/" in name or not (is_text or values.dtype.kind in "fiub"):
         raise TypeError(f"{name} ({values.dtype}) cannot be stored")
@@ -127,5 +129,6 @@ def _read(archive: zipfile.ZipFile, name: str, rows: list[int] | None = None) ->
         if rows is not None and "catchment" in dims:
             values = values.take(rows, dims.index("catchment"))
     if labels.items() >= _DATES.items():
-        values, labels = values.view("M8[s]"), {k: v for k, v in labels.items() if k not in _DATES}
+        values = values.view("M8[s]")
+        labels = {k: v for k, v in labels.items() if k not in _DATES}
     return xr.Variable(dims, values, labels, fastpath=True)

@@ -94,7 +94,8 @@ class Plan:
             for label, spans in self.spans.items()
             if isinstance(span := spans[catchment], Span)
         ]
-        starts, stops = [span.start for span in usable], [span.stop for span in usable]
+        starts = [span.start for span in usable]
+        stops = [span.stop for span in usable]
         return Span(max(starts), min(stops)) if usable else None
 
     def _check_reach(self, test: Test) -> None:
@@ -121,10 +122,12 @@ class Plan:
                 )
 
     def _trials(self, test: Test, folds: Mapping[str, set[str]]) -> list[Trial]:
-        experiment, everyone = self.experiment, list(test.periods)
+        experiment = self.experiment
+        everyone = list(test.periods)
         trials: dict[tuple[str, str], Trial] = {}
         for label in sorted(experiment.entrants, key=self._depth):
-            model, base_label = experiment.entrants[label], base_of(experiment.entrants[label])
+            model = experiment.entrants[label]
+            base_label = base_of(experiment.entrants[label])
             pooled = any(link.scope != "local" for link in experiment.chain(label))
             setup = Setup(
                 model,
@@ -164,7 +167,9 @@ class Plan:
 
     def _admit(self, trial: Trial) -> None:
         """Decide which catchments take part, and whose flow the fit may see."""
-        base, local, needs = trial.base, trial.scope == "local", trial.setup.needs
+        base = trial.base
+        local = trial.scope == "local"
+        needs = trial.setup.needs
         for name in trial.simulated if local else trial.test.periods:
             site, periods = self.sites[name], trial.test.periods[name]
             span = needs.span(site, needs.fit_on)
@@ -205,7 +210,8 @@ class Plan:
         return Request(key, task, target, shape, length, model.block_size, model.gpu)
 
     def _fits(self, trial: Trial) -> Iterator[Wanted]:
-        setup, sees_flow = trial.setup, trial.scope != "transfer"
+        setup = trial.setup
+        sees_flow = trial.scope != "transfer"
         inputs = {
             name: [
                 self._inputs(trial, target),
@@ -223,7 +229,8 @@ class Plan:
                     yield trial, [name], self._request(digest(common, inputs[name]), task, target)
             else:
                 base = self._code[trial.base.label] if trial.base else None
-                key, everyone = digest(common, base, inputs), list(trial.targets.values())
+                key = digest(common, base, inputs)
+                everyone = list(trial.targets.values())
                 yield (
                     trial,
                     list(inputs),

@@ -30,7 +30,9 @@ class Projected:
     """What `hydrotrial project` found."""
 
     def __init__(self, folder: Folder, name: str) -> None:
-        self.folder, self.name, self.place = folder, name, f"projections/{file_name(name)}"
+        self.folder = folder
+        self.name = name
+        self.place = f"projections/{file_name(name)}"
         self.record: dict[str, Any] = folder.read_json(f"store/{self.place}.json")
 
     def __repr__(self) -> str:

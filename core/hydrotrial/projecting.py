@@ -37,7 +37,8 @@ def project(
 ) -> Projected:
     """Compute what is not already in the run folder, and write to `projections/NAME/`."""
     hooks = hooks or load_hooks()
-    run, hook = Run(location), hooks.hook
+    run = Run(location)
+    hook = hooks.hook
     chains, passed_over = _chains(run, projection)
     needed = {label: _series_of(chain) for label, chain in chains.items()}
     warmup = max(chain.needs.warmup for chain in chains.values()) // 24
@@ -96,9 +97,11 @@ def _weather(
             observed[target.site.product, target.site.id] = target
     seed = next(iter(chains.values())).tasks[0].setup.seed
     for scenario in scenarios:
-        task, options = MakeWeather(scenario, seed), digest(code, seed, scenario.describe())
+        task = MakeWeather(scenario, seed)
+        options = digest(code, seed, scenario.describe())
         for (product, name), target in observed.items():
-            site, names = target.site, forcing_names(target.site)
+            site = target.site
+            names = forcing_names(target.site)
             content = site.content([*names, "latitude", "longitude"])
             key = digest(options, name, content, site.span, target.periods)
             length = max(scenario.length, steps.count(site.span, site.step))
@@ -117,7 +120,8 @@ def _flows(
             for name, targets in chain.targets.items():
                 made = weather[scenario.name, targets[-1].site.product, name]
                 if isinstance(entry := jobs.outcome(made), Entry):
-                    key, shape = digest(entry.key, keys[name]), (made.shape, chain.shape(name))
+                    key = digest(entry.key, keys[name])
+                    shape = (made.shape, chain.shape(name))
                     request = Request(
                         key, task, (entry.piece, targets), shape, made.length, block_size
                     )
@@ -132,7 +136,8 @@ def _write(
     flows: Wanted,
     passed_over: Mapping[str, str],
 ) -> None:
-    rows, failures = dict[str, list[dict[str, Any]]](), []
+    rows = dict[str, list[dict[str, Any]]]()
+    failures = []
     pieces: dict[str, dict[tuple[str, str], dict[str, str]]] = {"weather": {}, "flows": {}}
     for kind, column, wanted in (("weather", "forcing", weather), ("flows", "model", flows)):
         for (scenario, which, name), request in wanted.items():
@@ -145,7 +150,8 @@ def _write(
     tables = projection.tables({title: pd.DataFrame(own) for title, own in rows.items()})
     tables = {title: table for title, table in tables.items() if not table.empty}
     tables["failures"] = pd.DataFrame(failures, columns=["catchment", "model", "scenario", "cause"])
-    folder, place = run.folder, f"projections/{file_name(projection.name)}"
+    folder = run.folder
+    place = f"projections/{file_name(projection.name)}"
     before = folder.read_json(f"store/{place}.json") or {"tables": []}
     for title in {*before["tables"]} - tables.keys():
         folder.remove(f"{place}/{title}.csv")

@@ -16,7 +16,8 @@ def rank(
 
     A model that finished no catchment of a case is not compared in it.
     """
-    names, own = _column_names(ranked_on), [*_GROUP, "model"]
+    names = _column_names(ranked_on)
+    own = [*_GROUP, "model"]
     shared = compared(scores, ranked_on)
     first = shared[shared["rank"] == 0].groupby(own)
     distances = first["distance"].median()
@@ -54,7 +55,8 @@ def compared(scores: pd.DataFrame, ranked_on: Sequence[Mapping[str, Any]]) -> pd
     `rank` is the metric's place in `ranked_on`, and `distance` how far the value is from its ideal.
     """
     metrics = pd.DataFrame(ranked_on).drop_duplicates(_METRIC).reset_index(names="rank")
-    table, where = scores.dropna(subset="value").merge(metrics, on=_METRIC), [*_GROUP, "rank"]
+    table = scores.dropna(subset="value").merge(metrics, on=_METRIC)
+    where = [*_GROUP, "rank"]
     models = table.groupby(where)["model"].transform("nunique")
     table = table[table.groupby([*where, "catchment"])["model"].transform("size") == models]
     return table.assign(distance=(table["value"] - table["ideal"]).abs())

@@ -21,14 +21,17 @@ class Replay:
 
     def __init__(self, run: Run, label: str, split: str, case: str) -> None:
         self.run, self.label, self.split, self.case = run, label, split, case
-        model, needs = model_of(run, label), run.manifest["needs"]
+        model = model_of(run, label)
+        needs = run.manifest["needs"]
         base_step = needs[base_of(model) or label]["step"]
-        seed, own = run.manifest["experiment"]["seed"], Needs(**needs[label])
+        seed = run.manifest["experiment"]["seed"]
+        own = Needs(**needs[label])
         self.setup = Setup(model, "", own, seed, case, None, base_step)
 
     def targets(self) -> Iterator[Target]:
         """The catchments that the model finished."""
-        needs, base = self.setup.needs, base_of(self.setup.model)
+        needs = self.setup.needs
+        base = base_of(self.setup.model)
         bases = self._simulations(base) if base and self.setup.model.scope != "transfer" else {}
         (masks,) = (own["masks"] for own in self.run.manifest["cases"] if self._is_ours(own))
         for fold in self.run.folds(self.label, self.split, self.case):
@@ -63,11 +66,14 @@ class Chain:
         """For each catchment that the model finished, one for each task. Bases come first."""
         following: str | None = label
         while following:
-            replay, donors = Replay(run, following, split, case), {}
-            model, following = replay.setup.model, base_of(replay.setup.model)
+            replay = Replay(run, following, split, case)
+            donors = {}
+            model = replay.setup.model
+            following = base_of(replay.setup.model)
             base = model_of(run, following) if following else None
             if following and model.scope == "transfer":
-                folds, following = run.folds(following, split, case), None
+                folds = run.folds(following, split, case)
+                following = None
                 donors = pieces_by_catchment([fold["fits"][0] for fold in folds])
             setup = replace(replay.setup, code=code_of(model), base=base)
             self.tasks.insert(0, Simulate(setup, donors))

@@ -47,7 +47,8 @@ class Run:
 
     def __init__(self, location: str | os.PathLike[str], manifest: str = MANIFEST) -> None:
         """Another `manifest` opens the scores of a run that is still being analysed."""
-        self.folder, self._tables = Folder(location), dict[str, pd.DataFrame]()
+        self.folder = Folder(location)
+        self._tables = dict[str, pd.DataFrame]()
         self._manifest = self.folder.own_record(manifest)
         if not (self._manifest or self.folder.own_record(UNFINISHED)):
             raise InputError(f"{self.folder.location} is not a hydrotrial run: no {MANIFEST} there")
@@ -112,13 +113,12 @@ class Run:
 
     def explanations(self) -> dict[str, Explanation]:
         """By model, what `hydrotrial explain` has found for its present fits."""
-        found, stored = {}, self.folder.sizes("store/explain")
+        found = {}
+        stored = self.folder.sizes("store/explain")
         for model, key in fits_key(self.manifest).items() if stored else ():
             if (file := f"{file_name(model)}-{key[:16]}.parquet") in stored:
-                table, step = (
-                    self.folder.read_table(f"store/explain/{file}"),
-                    self.manifest["needs"][model]["step"],
-                )
+                table = self.folder.read_table(f"store/explain/{file}")
+                step = self.manifest["needs"][model]["step"]
                 found[model] = Explanation(
                     model, step, f"{self.folder.location}/explain/{file_name(model)}", table
                 )
@@ -225,7 +225,8 @@ class Run:
         masks = _select(
             _only(self.manifest["cases"], split=split, case=case)[0]["masks"], catchments
         )
-        sites, windows = list(self.sites.values()), self.manifest["windows"]
+        sites = list(self.sites.values())
+        windows = self.manifest["windows"]
         boundaries = (
             steps.edges(hull([site.span for site in sites]), sites[0].step)
             if edges is None

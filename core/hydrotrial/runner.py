@@ -36,7 +36,8 @@ def run(
     installed ones, which write the report.
     """
     hooks = hooks or load_hooks()
-    folder, hook = Folder(out), hooks.hook
+    folder = Folder(out)
+    hook = hooks.hook
     store = Store(folder)
     names = experiment.data.selected()  # a wrong path should not leave a folder behind
     is_tiny = len(names) <= _TINY and all(own.quick for own in experiment.entrants.values())

@@ -93,17 +93,16 @@ class Score:
         limits = [own for own in self._limits(name, step) if own in simulation]
         aligned = contract.align(simulation[[name, *limits]], window, self.step, step)
         sim = aligned[name].astype(np.float64, copy=False)
-        record, obs = sim.copy(data=np.full(sim.shape, np.nan)), np.full(sim.shape, np.nan)
+        record = sim.copy(data=np.full(sim.shape, np.nan))
+        obs = np.full(sim.shape, np.nan)
         if name in data:
             whole = steps.span_of(data["time"].values, own_step)
             record = contract.align(data[[name]], whole, own_step, step)[name]
             obs = contract.align(record.to_dataset(), window, step)[name].values
         band = (aligned[limits[0]].values, aligned[limits[1]].values) if len(limits) == 2 else None
-        boundaries, observed, finite = (
-            steps.edges(window, step),
-            np.isfinite(obs),
-            np.isfinite(sim.values),
-        )
+        boundaries = steps.edges(window, step)
+        observed = np.isfinite(obs)
+        finite = np.isfinite(sim.values)
 
         periods = {}
         for period in items[0].masks:
@@ -127,7 +126,8 @@ class Score:
         if not self.analyses:
             return None
         aligned = contract.align(data, first.window, first.site.step, self.common_step)
-        sample, summaries = Sample(periods, aligned, self.common_step), {}
+        sample = Sample(periods, aligned, self.common_step)
+        summaries = {}
         for label, analysis in self.analyses:
             try:
                 own = analysis.summarise(sample)

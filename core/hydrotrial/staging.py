@@ -147,7 +147,8 @@ def summarise(record: xr.Dataset, catchment: str) -> dict[str, Any]:
             if known.all():
                 attributes[name] = variable.values.tolist()
         elif known.any():
-            first, last = known.argmax(), len(known) - known[::-1].argmax()
+            first = known.argmax()
+            last = len(known) - known[::-1].argmax()
             gaps = boundaries[first:last][~known[first:last]].tolist()
             start, stop = boundaries[[first, last]].tolist()
             values = np.where(known, variable.values, np.float64("nan"))[first:last]
@@ -169,7 +170,8 @@ def common_step(sites: Collection[Site]) -> Step:
 
 def source_keys(dataset: Dataset, names: Sequence[str]) -> dict[str, str]:
     """For each catchment, a key that changes with the reader, its options or its files."""
-    reader, content = fingerprint(dataset, ignore=("catchments",)), cache(file_digest)
+    reader = fingerprint(dataset, ignore=("catchments",))
+    content = cache(file_digest)
 
     def key(name: str) -> str:
         files = dataset.sources(name)
@@ -200,7 +202,8 @@ class Staged:
 
 
 def stage(dataset: Dataset, names: Sequence[str], jobs: Jobs) -> Staged:
-    task, staged = Read(dataset), Staged()
+    task = Read(dataset)
+    staged = Staged()
     requests = [
         Request(key, task, name, block_size=32) for name, key in source_keys(dataset, names).items()
     ]

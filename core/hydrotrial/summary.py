@@ -44,7 +44,8 @@ def write(folder: Folder, plan: Plan, tests: Tests, staged: Staged, jobs: Jobs) 
     manifest["tables"] = {"scores": _keep(folder, scores), "ranking": _keep(folder, ranking)}
     manifest["analyses"] = analyse(experiment, jobs, key, manifest)
 
-    failures, notes = list[Row](), list(_notes(plan, tests, staged.excluded))
+    failures = list[Row]()
+    notes = list(_notes(plan, tests, staged.excluded))
     for row in _failures(trials, tests, staged.failed):
         # Nobody asked for the baselines, so a catchment that they cannot serve has not failed.
         (failures if row[1] in (*experiment.models, "") else notes).append(row)
@@ -73,7 +74,8 @@ def _keep(folder: Folder, table: pd.DataFrame) -> str:
 def _scores(trial: Trial) -> Iterator[Row]:
     test = trial.test
     for name, entry in trial.scores.items():
-        masks, gauged = test.periods[name].masks, trial.saw_flow_of(name)
+        masks = test.periods[name].masks
+        gauged = trial.saw_flow_of(name)
         setting = "gauged" if gauged else "ungauged"
         seen = {
             p: gauged and steps.overlap([mask], [masks[CALIBRATION]]) for p, mask in masks.items()

@@ -117,7 +117,8 @@ class Workers:
             gpu: deque(t for t in tasks if (has_gpu and wants_gpu(t)) == gpu)
             for gpu in (True, False)
         }
-        running, finished = dict[Any, _Sent](), SimpleQueue[Any]()
+        running = dict[Any, _Sent]()
+        finished = SimpleQueue[Any]()
 
         def fill() -> None:
             room = min(sum(self._free(gpu=False).values()), 1 if alone else len(tasks)) - len(
@@ -130,12 +131,11 @@ class Workers:
                     else room
                 )
                 for task in [own.popleft() for _ in range(min(room, most, len(own)))]:
-                    sent, needs = (
-                        map(cloudpickle.dumps, (function, task)),
-                        {GPU: 1} if gpu else None,
-                    )
+                    sent = map(cloudpickle.dumps, (function, task))
+                    needs = {GPU: 1} if gpu else None
                     future = client.submit(_call_sent, *sent, pure=False, resources=needs)
-                    running[future], room = _Sent(task, gpu, time.monotonic()), room - 1
+                    running[future] = _Sent(task, gpu, time.monotonic())
+                    room = room - 1
                     future.add_done_callback(finished.put)
 
         fill()

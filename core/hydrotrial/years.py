@@ -21,13 +21,13 @@ class Years:
         shift = (13 - start_month) % 12 if self.step != "year" else 0
         first, last = (time[[0, -1]].astype("M8[M]") + shift).astype("M8[Y]")
         years = np.arange(first, last + 2)
-        boundaries, edges = (
-            steps.hours(years.astype("M8[M]") - shift),
-            steps.edges_of(time, self.step),
-        )
+        boundaries = steps.hours(years.astype("M8[M]") - shift)
+        edges = steps.edges_of(time, self.step)
         self.labels = years[:-1].astype(int) + 1970
-        self.starts, self.hours = boundaries[:-1], np.diff(boundaries)
-        self.first_step, self.step_hours = np.searchsorted(edges, self.starts), np.diff(edges)
+        self.starts = boundaries[:-1]
+        self.hours = np.diff(boundaries)
+        self.first_step = np.searchsorted(edges, self.starts)
+        self.step_hours = np.diff(edges)
         self.lengths = np.diff(self.first_step, append=len(time))
 
     def total(self, series: NDArray) -> Values:

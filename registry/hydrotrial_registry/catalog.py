@@ -54,7 +54,8 @@ class Listing:
     def options(self) -> list[Option]:
         if not hasattr(self.plugin, "model_fields"):
             return []
-        options, help_texts = [], _help_texts(self.plugin)
+        options = []
+        help_texts = _help_texts(self.plugin)
         for name, field in self.plugin.model_fields.items():
             default = None if field.is_required() else field.get_default(call_default_factory=True)
             default = default.describe() if isinstance(default, Options) else default
@@ -88,7 +89,9 @@ def _help_texts(plugin: type) -> dict[str, str]:
 
 def _inspect(point: EntryPoint) -> Listing:
     package, version = (point.dist.name, point.dist.version) if point.dist else ("", "")
-    kind, plugin, status = lookup.kind_of(point.group), None, "ok"
+    kind = lookup.kind_of(point.group)
+    plugin = None
+    status = "ok"
     try:
         plugin = lookup.find(point.group, point.name)
     except InputError as error:
@@ -98,7 +101,8 @@ def _inspect(point: EntryPoint) -> Listing:
         if point.group not in (HOOKS, "hydrotrial.suites") and not (
             usable and plugin.group == _HOLDS.get(point.group, point.group)
         ):
-            plugin, status = None, f"{point.value} is not a hydrotrial {kind}"
+            plugin = None
+            status = f"{point.value} is not a hydrotrial {kind}"
     return Listing(kind, point.name, package, version, status, plugin)
 
 

@@ -12,7 +12,8 @@ from hydrotrial_registry.loading import AnyPath, build
 
 def export(folder: AnyPath, form: str, out: AnyPath, **options: Any) -> None:
     """Write `out` whole or not at all. `options` are the exporter's: model, split and case."""
-    run, out = hydrotrial.open_run(folder), Path(out).expanduser()
+    run = hydrotrial.open_run(folder)
+    out = Path(out).expanduser()
     exporter = build(hydrotrial.Exporter, {"type": form, **options})
     if out.exists():
         raise InputError(f"{out} exists already; remove it or choose another --out")
@@ -34,7 +35,8 @@ def write_report(
     form: str = "pdf",
 ) -> list[str]:
     """Write report.html anew, and each figure into the folder `figures`. Gives their places."""
-    run, hooks = hydrotrial.open_run(folder), hydrotrial.load_hooks()
+    run = hydrotrial.open_run(folder)
+    hooks = hydrotrial.load_hooks()
     options = {"catchments": catchments, "figures": figures and Path(figures), "form": form}
     return [
         place

@@ -79,7 +79,8 @@ def load_experiment(file: AnyPath, data: AnyPath | None = None) -> "hydrotrial.E
 
 def load_demo() -> tuple["hydrotrial.Experiment", list[str]]:
     """The demo with the models that this installation can run, and why any other is left out."""
-    content, causes = Document(DEMO).content, []
+    content = Document(DEMO).content
+    causes = []
     for label, options in list(content["models"].items()):
         try:
             lookup.find(hydrotrial.Model.group, options["type"])
@@ -120,5 +121,6 @@ def project_file(
     listeners: Iterable[object] = (),
 ) -> "hydrotrial.Projected":
     """What `hydrotrial project` does."""
-    projection, hooks = load_projection(file), load_hooks(*listeners)
+    projection = load_projection(file)
+    hooks = load_hooks(*listeners)
     return hydrotrial.project(run, projection, workers=workers, scheduler=scheduler, hooks=hooks)

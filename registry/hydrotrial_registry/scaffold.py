@@ -66,17 +66,17 @@ def new_plugin(name: str, kind: str = "model", out: str | os.PathLike[str] | Non
         raise InputError(unknown("kind", kind, KINDS))
     if not re.fullmatch(r"[a-z][a-z0-9]*([-_][a-z0-9]+)*", name, re.IGNORECASE | re.ASCII):
         raise InputError(f"{name!r}: start the name with a letter; use letters, digits, - and _")
-    (group, use), words = KINDS[kind], lookup.spelled(name).split("-")
-    package, folder = "_".join(["hydrotrial", *words]), Path(name if out is None else out)
+    (group, use) = KINDS[kind]
+    words = lookup.spelled(name).split("-")
+    package = "_".join(["hydrotrial", *words])
+    folder = Path(name if out is None else out)
     taken = [lookup.spelled(own.name) for own in lookup.installed().get(f"hydrotrial.{group}", [])]
     if lookup.spelled(name) in taken or find_spec(package):
         raise InputError(f"something called {name!r} is installed already; choose another name")
     if folder.exists() and (folder.is_file() or any(folder.iterdir())):
         raise InputError(f"{folder} exists and is not an empty folder; choose another --out")
-    source, cls = (
-        (TEMPLATES / f"{kind}.py").read_text(encoding="utf-8"),
-        "".join(map(str.title, words)),
-    )
+    source = (TEMPLATES / f"{kind}.py").read_text(encoding="utf-8")
+    cls = "".join(map(str.title, words))
     if cls != "Example" and re.search(rf"\b{cls}\b", f"{source} None True False"):
         cls = f"My{cls}"
     fields = {"name": name, "kind": kind, "group": group, "package": package, "cls": cls}

@@ -46,7 +46,8 @@ def experiment_schema() -> Schema:
         return {"$ref": f"#/definitions/{kind.__name__}"}
 
     def of_type(annotation: Any) -> Schema:
-        origin, inner = get_origin(annotation), get_args(annotation)
+        origin = get_origin(annotation)
+        inner = get_args(annotation)
         if (
             isinstance(annotation, type)
             and issubclass(annotation, Plugin)

@@ -97,15 +97,11 @@ def _periods(step: str, check: pd.DataFrame) -> dict[str, np.datetime64]:
         return np.sort(own)[len(own) // 2]
 
     unit = f"M8[{_UNITS[step]}]"
-    first, last = (
-        typical("first", "flow_first", pick=np.max),
-        typical("last", "flow_last", pick=np.min),
-    )
+    first = typical("first", "flow_first", pick=np.max)
+    last = typical("last", "flow_last", pick=np.min)
     start = max(first, typical("first", pick=np.max) + np.timedelta64(365, "D"))
-    start, last = (
-        (start - 1).astype(unit) + 1,
-        (last + 60).astype(unit) - 1 if step == "hour" else last.astype(unit),
-    )
+    start = (start - 1).astype(unit) + 1
+    last = (last + 60).astype(unit) - 1 if step == "hour" else last.astype(unit)
     if last - start < {"D": 60, "M": 12, "Y": 4}[_UNITS[step]]:
         raise InputError(
             f"forcing and flow from {first.astype(unit)} to {last} "

@@ -111,7 +111,8 @@ def run_suite(
     **execution: Any,
 ) -> Run:
     """Enter one model: a type, its options, or a YAML file of `models` that ends with it."""
-    suite, (models, folder) = load_suite(name), _models(model)
+    suite = load_suite(name)
+    (models, folder) = _models(model)
     if others := sorted(set(data_options or ()) - set(suite.data_options)):
         raise InputError(f"{suite.name} fixes the data's {others[0]}")
     given = (
@@ -123,7 +124,8 @@ def run_suite(
         raise InputError(
             f"{suite.name}: data.{error}{'; give --data PATH' * (data is None)}"
         ) from None
-    wanted, holdout = _catchments(suite, catchments), suite.holdout
+    wanted = _catchments(suite, catchments)
+    holdout = suite.holdout
     if not (present := sorted(set(wanted) & set(source.available()))):
         raise InputError(f"the data hold none of the suite's catchments, such as {wanted[0]}")
     if (folds is None) == (bool(holdout) and (holdout or {}).get("path", "") is None):
@@ -140,7 +142,8 @@ def run_suite(
     fixed = {key: getattr(suite, key) for key in ("splits", "metrics", "seed")}
     experiment = build(Experiment, content | fixed, folder)
     _hold_to_rules(suite, experiment, entry := list(experiment.models)[-1], present[0])
-    run, content_of = run_file(experiment, out, **execution), cache(file_digest)
+    run = run_file(experiment, out, **execution)
+    content_of = cache(file_digest)
     record = {
         "name": suite.name,
         "version": suite.version,
@@ -217,7 +220,9 @@ def rank_suite(folders: Iterable[AnyPath]) -> pd.DataFrame:
     """The entries of several runs of one suite, on the evaluation periods of shared catchments."""
     runs = {os.fspath(folder): hydrotrial.open_run(folder) for folder in folders}
     records = {folder: suite_record(run) for folder, run in runs.items()}
-    first, seen, tables = next(iter(records)), dict[str, tuple[str, str]](), []
+    first = next(iter(records))
+    seen = dict[str, tuple[str, str]]()
+    tables = []
     for folder, record in records.items():
         ours, theirs = (
             f"{own['name']} version {own['version']}" for own in (record, records[first])
@@ -244,6 +249,7 @@ def rank_suite(folders: Iterable[AnyPath]) -> pd.DataFrame:
 
 def meets(run: Run, threshold: float) -> bool:
     """Whether in every evaluation period the first metric is as near its ideal as `threshold`."""
-    ranking, metric = rank_suite([run.folder.location]), run.manifest["ranked_on"][0]
+    ranking = rank_suite([run.folder.location])
+    metric = run.manifest["ranked_on"][0]
     distances = (ranking[metric["metric"]] - metric["ideal"]).abs()
     return bool((distances <= abs(threshold - metric["ideal"])).all())

@@ -27,10 +27,8 @@ def unpack(folder):
 
 def wrapper_seconds(folder, project, engine):
     """CPU time in this process for one evaluation of the usual parameters, storing it included."""
-    model, context = (
-        SWAT(project=project, executable=engine),
-        hydrotrial.Context(_store=Store(Folder(folder / "kept"))),
-    )
+    model = SWAT(project=project, executable=engine)
+    context = hydrotrial.Context(_store=Store(Folder(folder / "kept")))
     run = model.runner("c", SwatProject(path=project).load().isel(catchment=0), context)
     low, high = np.transpose([*model.settings("c").values()])
     sets = np.random.default_rng(0).uniform(low, high, (9, len(low)))

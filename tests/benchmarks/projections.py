@@ -26,10 +26,8 @@ def write_runs(folder, ids):
                 *map(str, years), calendar=calendar, use_cftime=True, inclusive="left"
             )
             trend = ((time.year - 2015) * {"low": 0.02, "high": 0.05}.get(run, 0))[:, None]
-            season, shape = (
-                np.sin(2 * np.pi * (time.dayofyear - 110) / 365)[:, None],
-                (len(time), len(ids)),
-            )
+            season = np.sin(2 * np.pi * (time.dayofyear - 110) / 365)[:, None]
+            shape = (len(time), len(ids))
             fields = {
                 "pr": (rng.gamma(0.5, 8, shape) / 86400, "kg m-2 s-1"),
                 "tas": (278 + 8 * season + trend + rng.normal(0, 3, shape), "K"),

@@ -181,10 +181,8 @@ def swiss(folder):
         folder, {"type": "camels-ch", "path": str(SWISS)}, {"gr4j": {"type": "gr4j", "snow": 5}}
     )
     (seconds, _), (again, _) = command(*arguments), command(*arguments)
-    scores, theirs = (
-        hydrotrial.open_run(folder / "run").ranking()["nse"].round(4).tolist(),
-        peer("swiss_calibrations"),
-    )
+    scores = hydrotrial.open_run(folder / "run").ranking()["nse"].round(4).tolist()
+    theirs = peer("swiss_calibrations")
     print(
         f"run {seconds:.1f} s (cached {again:.1f} s), NSE {scores}; grsuite {theirs}; {theirs['seconds'] / seconds:.1f}x"
     )
@@ -280,10 +278,8 @@ def analyses(folder):
         "calibration": [1982, 1995],
         "evaluation": {"middle": [1996, 2005], "warm": [2006, 2020]},
     }
-    study, marks = (
-        {"data": tiled(folder, 918, "1981"), "models": models, "splits": {"s": split}},
-        [],
-    )
+    study = {"data": tiled(folder, 918, "1981"), "models": models, "splits": {"s": split}}
+    marks = []
     (folder / "e.yaml").write_text(json.dumps(study))
     run_file(folder / "e.yaml", folder / "run", workers=2, listeners=[Clock()])
     print(
@@ -353,10 +349,8 @@ def boosting(folder):
         "day": (CamelsCH(path=SWISS), (1982, 1995), (2006, 2020)),
     }
     for step, (data, *periods) in cases.items():
-        models, plain = (
-            {"m": {"type": "xgboost", "step": step}},
-            {"analyses": False, "baselines": False},
-        )
+        models = {"m": {"type": "xgboost", "step": step}}
+        plain = {"analyses": False, "baselines": False}
         seconds = command(*experiment(folder, data.describe(), models, *periods, **plain))[0]
         halves = [data.load().isel(catchment=slice(first, None, 2)) for first in (0, 1)]
         with ProcessPoolExecutor(2, get_context("spawn")) as pool:

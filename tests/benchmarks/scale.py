@@ -50,10 +50,8 @@ def bare_fits(half):
     scored = (
         (data["time"].dt.year > 1981).broadcast_like(data["flow"]).transpose("catchment", "time")
     )
-    data, model = (
-        data.assign(flow=data["flow"].where(scored)).assign_coords(calibration=scored),
-        GR4J(snow=5),
-    )
+    data = data.assign(flow=data["flow"].where(scored)).assign_coords(calibration=scored)
+    model = GR4J(snow=5)
     model.prepare()
     start = time.perf_counter()
     model.fit(data, hydrotrial.Context())

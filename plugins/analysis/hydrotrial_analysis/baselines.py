@@ -31,7 +31,8 @@ class MeanFlow(Model):
         return np.zeros(len(time), int), 1
 
     def fit(self, data: xr.Dataset, context: Context) -> xr.Dataset:
-        flow, (slot, slots) = data["flow"].values, self.slots(data["time"].values)
+        flow = data["flow"].values
+        (slot, slots) = self.slots(data["time"].values)
         means = means_by(slot, flow, slots)
         if np.isnan(means).any():
             means = np.where(np.isnan(means), means_by(0 * slot, flow, 1), means)

@@ -68,7 +68,8 @@ class Bootstrap(Yearly):
         return [metric for metric in self.metrics if isinstance(metric, MomentMetric)]
 
     def summarise(self, sample: Sample) -> xr.Dataset:
-        years, arrays = Years(sample.data["time"].values, self.year_start), {}
+        years = Years(sample.data["time"].values, self.year_start)
+        arrays = {}
         for transform in dict.fromkeys(metric.transform for metric in self._metrics()):
             sums = np.zeros(
                 (len(sample.periods["flow"]), sample.data.sizes["catchment"], len(years.labels), 6)
@@ -95,7 +96,9 @@ class Bootstrap(Yearly):
         cases: dict[tuple[str, str], dict[str, xr.Dataset]] = {}
         for where, found in summaries(run, self):
             cases.setdefault((where["split"], where["case"]), {})[where["model"]] = found
-        overall, each, models = [], [], own_models(run)
+        overall = []
+        each = []
+        models = own_models(run)
         for (split, case), by_model in cases.items():
             aligned = xr.concat(by_model.values(), "model", join="outer").fillna(0)
             for period in aligned["period"].values:
@@ -132,10 +135,8 @@ class Bootstrap(Yearly):
         shared = years.sum(axis=1) > 1
         if not (present.any() and shared.any()):
             return
-        years, arrays = (
-            years[shared],
-            {t: own.values[present][:, shared] for t, own in sums.items()},
-        )
+        years = years[shared]
+        arrays = {t: own.values[present][:, shared] for t, own in sums.items()}
         for metric in self._metrics():
             scores = np.empty((present.sum(), len(years), 1 + self.draws), np.float32)
             for row, own in enumerate(years):
@@ -145,10 +146,8 @@ class Bootstrap(Yearly):
                 with np.errstate(divide="ignore", invalid="ignore"):
                     scores[:, row] = metric.from_moments(moments_from(totals.swapaxes(0, 1)))[""]
             if (known := np.isfinite(scores).all(axis=(0, 2))).any():
-                ids, labels = (
-                    sums["catchment"].values[shared][known],
-                    np.array(models)[present].tolist(),
-                )
+                ids = sums["catchment"].values[shared][known]
+                labels = np.array(models)[present].tolist()
                 yield (
                     metric.label,
                     ids,

@@ -23,7 +23,9 @@ def permutation_importance(x: Values, y: Values, trees: int, seed: int) -> tuple
     from sklearn import config_context
     from sklearn.tree import DecisionTreeRegressor
 
-    rng, (n, columns), x = np.random.default_rng(seed), x.shape, x.astype(np.float32)
+    rng = np.random.default_rng(seed)
+    (n, columns) = x.shape
+    x = x.astype(np.float32)
     rises, predicted, votes = np.zeros(columns), np.zeros(n), np.zeros(n)
     every = np.arange(columns)
     state = np.random.RandomState(rng.integers(2**31))  # scikit-learn takes no other generator
@@ -61,7 +63,8 @@ class Drivers(FromReference):
     """In the forest."""
 
     def summarise(self, sample: Sample) -> xr.Dataset:
-        periods, data = sample.periods["flow"].values(), sample.data
+        periods = sample.periods["flow"].values()
+        data = sample.data
         found = {name: data[name].variable for name in _CLIMATE if name in data}
         found["flow"] = by_period(
             sample, [mean_where(own.observed.values, own.scored) for own in periods]
@@ -74,7 +77,9 @@ class Drivers(FromReference):
         return xr.Dataset(found, {"period": np.array([*sample.periods["flow"]], object)})
 
     def tables(self, run: Run) -> dict[str, pd.DataFrame]:
-        attributes, first, parts = run.attributes(), run.manifest["ranked_on"][0], []
+        attributes = run.attributes()
+        first = run.manifest["ranked_on"][0]
+        parts = []
         numeric = [
             name for name, own in attributes.items() if own.ndim == 1 and own.dtype.kind == "f"
         ]
@@ -102,7 +107,8 @@ class Drivers(FromReference):
         return {"drivers": stacked(parts)}
 
     def _candidates(self, found: xr.Dataset, static: pd.DataFrame, period: str) -> pd.DataFrame:
-        before, after = found.sel(period=self.reference), found.sel(period=period)
+        before = found.sel(period=self.reference)
+        after = found.sel(period=period)
         x = static.assign(**{name: found[name].values for name in _CLIMATE if name in found})
         x["specific_discharge"] = before["flow"].values
         if "tmean" in found:

@@ -50,7 +50,8 @@ class Simulations(Model):
     def simulate(self, fitted: xr.Dataset, forcing: xr.Dataset, context: Context) -> xr.Dataset:
         if self.data is None:
             return forcing[[self.series]].rename({self.series: "flow"})
-        available, runs = self.data.selected(), []
+        available = self.data.selected()
+        runs = []
         span = steps.span_of(forcing["time"].values, context.step)
         for name in forcing["catchment"].values:
             if name not in available:

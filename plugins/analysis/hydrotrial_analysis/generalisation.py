@@ -26,7 +26,8 @@ class FromReference(Analysis):
     def changes(self, run: Run) -> pd.DataFrame:
         """Each ranked score beside the reference period's, and their difference as `change`."""
         self.check(run)
-        scores, same = ranked_scores(run), ["catchment", "model", *CASE, *METRIC]
+        scores = ranked_scores(run)
+        same = ["catchment", "model", *CASE, *METRIC]
         is_reference = scores["period"] == self.reference
         reference = scores.loc[is_reference, [*same, "value"]].rename(
             columns={"value": "reference_value"}
@@ -49,7 +50,8 @@ class Generalisation(FromReference):
 
 def at_least(successes: int, trials: int) -> float:
     """The chance of that many heads or more."""
-    term, total = comb(trials, successes), 0
+    term = comb(trials, successes)
+    total = 0
     for heads in range(successes, trials + 1):
         total, term = total + term, term * (trials - heads) // (heads + 1)
     return total / 2**trials

@@ -47,7 +47,8 @@ class Groups(BySnow):
     """Further attributes, each with the edges of its ranges, or null for a group per value."""
 
     def tables(self, run: Run) -> dict[str, pd.DataFrame]:
-        attributes, parts = run.attributes(), []
+        attributes = run.attributes()
+        parts = []
         others = {
             name: pd.Series(
                 classes(attributes, name, edges or (), "groups"), attributes["catchment"].values
@@ -55,7 +56,8 @@ class Groups(BySnow):
             for name, edges in self.by.items()
         }
         for where, found in summaries(run, self):
-            ids, case = found["catchment"].values, {key: where[key] for key in CASE}
+            ids = found["catchment"].values
+            case = {key: where[key] for key in CASE}
             for by, groups in {
                 "snow": found["kind"].values,
                 **{n: own[ids].values for n, own in others.items()},
@@ -64,7 +66,8 @@ class Groups(BySnow):
         if not parts:
             return {}
         members = stacked(parts).drop_duplicates().query("group != ''")
-        scores, compared = ranked_scores(run).dropna(subset="value"), [*CASE, "period", *METRIC]
+        scores = ranked_scores(run).dropna(subset="value")
+        compared = [*CASE, "period", *METRIC]
         shared = finished_by_all(scores, compared)
         grouped = shared.merge(members).groupby([*compared, "by", "group", "model"], sort=False)
         medians = grouped["value"].agg(catchments="size", median="median").reset_index()
@@ -81,11 +84,13 @@ class Regimes(BySnow):
     variables = ("flow", "swe")
 
     def summarise(self, sample: Sample) -> xr.Dataset:
-        day, regimes = calendar_day(sample.data["time"].values), {}
+        day = calendar_day(sample.data["time"].values)
+        regimes = {}
         for variable, periods in sample.periods.items() if sample.step != "year" else ():
             means = []
             for period in periods.values() if variable in self.variables else ():
-                simulated, unobserved = period.simulated.values, period.scored.sum(axis=1) == 0
+                simulated = period.simulated.values
+                unobserved = period.scored.sum(axis=1) == 0
                 if variable == "swe" and unobserved.any():
                     simulated = np.where(
                         unobserved[:, None] & period.inside, period.simulation.values, simulated

@@ -75,10 +75,8 @@ class Robustness(Yearly):
     """With fewer years that are 80 % scored, a catchment is not tested."""
 
     def summarise(self, sample: Sample) -> xr.Dataset:
-        years, periods = (
-            Years(sample.data["time"].values, self.year_start),
-            sample.periods["flow"].values(),
-        )
+        years = Years(sample.data["time"].values, self.year_start)
+        periods = sample.periods["flow"].values()
         obs = years.mean(reduce(np.fmin, (own.observed.values for own in periods)), 0.8)
         sim = years.mean(reduce(np.fmin, (own.simulated.values for own in periods)), 0.8)
         found = {

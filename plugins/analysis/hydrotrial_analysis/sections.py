@@ -31,12 +31,11 @@ _STATES = {"dry": "#a6611a", "normal": "#999999", "wet": "#018571"}
 
 @hookimpl
 def hydrotrial_sections(run: Run) -> Iterator[Section]:
-    colour_of, has = colours(run), run.manifest["analyses"]["tables"]
+    colour_of = colours(run)
+    has = run.manifest["analyses"]["tables"]
     if "bootstrap" in has:
-        table, caption = (
-            run.analysis("bootstrap"),
-            "Intervals of the median score from drawing years.",
-        )
+        table = run.analysis("bootstrap")
+        caption = "Intervals of the median score from drawing years."
         table = table[(table["period"] != "calibration") & table["model"].isin(own_models(run))]
         table = table[table["minus"] == ""].drop(columns=["minus", "under_ten_years"])
         yield Section(
@@ -61,7 +60,8 @@ def hydrotrial_sections(run: Run) -> Iterator[Section]:
             {n: [_groups(own, colour_of)] for n, own in views(table, [*CASE, "by"])},
         )
     if "regimes" in has:
-        table, step = run.analysis("regimes"), run.manifest["ranked_on"][0]["step"]
+        table = run.analysis("regimes")
+        step = run.manifest["ranked_on"][0]["step"]
         table = table.sort_values("period", key=lambda own: own == "calibration", kind="stable")
         yield Section(
             36, "Regimes", {n: [_regimes(own, step, colour_of)] for n, own in views(table, _PERIOD)}
@@ -96,10 +96,8 @@ def _signals(table: pd.DataFrame, colour_of: Colours) -> Figure:
 def _groups(table: pd.DataFrame, colour_of: Colours) -> Figure:
     first = table.iloc[0]
     sizes = table.groupby("group")["catchment"].transform("nunique").astype(str)
-    table, unit = (
-        table.assign(group=table["group"] + " (" + sizes + ")"),
-        first["unit"].replace("{unit}", "mm"),
-    )
+    table = table.assign(group=table["group"] + " (" + sizes + ")")
+    unit = first["unit"].replace("{unit}", "mm")
     panels = [
         Panel(
             "Group (catchments)",
@@ -120,10 +118,8 @@ def _regimes(table: pd.DataFrame, step: str, colour_of: Colours) -> Figure:
         table = table[table["group"] == "all"]
     panels = []
     for (variable, group), rows in table.groupby(["variable", "group"]):
-        models, observed = (
-            dict(list(rows.groupby("model", sort=False))),
-            rows.drop_duplicates("day"),
-        )
+        models = dict(list(rows.groupby("model", sort=False)))
+        observed = rows.drop_duplicates("day")
         marks = [
             Mark("line", own["day"], own["simulated"], m, colour_of[m]) for m, own in models.items()
         ]
@@ -147,7 +143,8 @@ def _drivers(table: pd.DataFrame) -> Figure:
     table = table.assign(model=table["model"] + table["forest_r2"].map(", R² {:.2f}".format))
     wide = table.pivot_table(["importance", "tau"], "attribute", "model", sort=False)
     wide = wide.loc[wide["importance"].mean(axis=1).nlargest(12).index]
-    importance, text = wide["importance"], wide["tau"].map("{:+.2f}".format).to_numpy()
+    importance = wide["importance"]
+    text = wide["tau"].map("{:+.2f}".format).to_numpy()
     heat = Mark("heat", z=importance.to_numpy(), text=text)
     scale = ("Importance (share of variance)", 0, max(importance.max(axis=None), 0.01))
     panel = Panel(
@@ -185,11 +182,9 @@ def _years(run: Run) -> Iterator[tuple[str, list[Item]]]:
         for split, table in (
             (n, t.sel(catchment=name)) for n, t in chains.items() if name in t["catchment"]
         ):
-            years, means, step = (
-                table["year"].values,
-                table["mean"].values,
-                run.manifest["data"][name]["step"],
-            )
+            years = table["year"].values
+            means = table["mean"].values
+            step = run.manifest["data"][name]["step"]
             marks = [Mark("line", years, means, colour=GREY if "path" not in table else "#cccccc")]
             for number, state in enumerate(table["state"].values if "path" in table else ()):
                 at = table["path"].values == number

@@ -52,7 +52,8 @@ class ChangeSignals(Yearly, FromReference):
         self.check(run)
         parts = []
         for where, found in summaries(run, self):
-            periods, level = list(found["period"].values), found["level"].values
+            periods = list(found["period"].values)
+            level = found["level"].values
             if self.reference not in periods:
                 continue
             change = 100 * (ratio(level, level[:, [periods.index(self.reference)]]) - 1)

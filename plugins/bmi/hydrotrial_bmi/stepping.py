@@ -134,7 +134,8 @@ def _step_through(job: Job, model: Any, parameters: Mapping[str, float]) -> NDAr
         (name, buffer(name), _per_update(job, own, unit(name), updates))
         for own, name in job.inputs.items()
     ]
-    flow, out = np.zeros(job.forcing.sizes["time"]), buffer(job.flow)
+    flow = np.zeros(job.forcing.sizes["time"])
+    out = buffer(job.flow)
     for position in range(len(flow)):
         for _ in range(int(updates)):
             for name, own, series in inputs:

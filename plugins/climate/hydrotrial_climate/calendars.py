@@ -38,7 +38,8 @@ def inserted_days(known: Days, of_360: bool) -> Days:
 
 def fill(values: NDArray, at: NDArray, is_total: bool) -> None:
     """An inserted day is dry, and otherwise the mean of its neighbours."""
-    before, after = np.maximum(at - 1, 0), np.minimum(at + 1, values.shape[1] - 1)
+    before = np.maximum(at - 1, 0)
+    after = np.minimum(at + 1, values.shape[1] - 1)
     sides = np.array([values[:, before], values[:, after]])
     values[:, at] = 0 if is_total else (np.fmin(*sides) + np.fmax(*sides)) / 2
 

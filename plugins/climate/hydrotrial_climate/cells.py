@@ -89,7 +89,8 @@ class Cells(NamedTuple):
                 "give `outlines`, or add them to the data's attributes"
             )
         apart = np.where(self.usable, _km(latitude, longitude, *place[1:3]), np.inf)
-        nearest, spacing = apart.argmin(), 0.0
+        nearest = apart.argmin()
+        spacing = 0.0
         if self.usable.ndim == 2:
             others = np.sort(
                 _km(latitude, longitude, latitude.flat[nearest], longitude.flat[nearest]), None
@@ -108,7 +109,8 @@ class Cells(NamedTuple):
 
         # Longitudes are taken to within 180° of the catchment, whichever way the file counts.
         centre = place.outline.centroid.x
-        x, y = _corners((longitude - centre + 180) % 360 - 180) + centre, _corners(latitude)
+        x = _corners((longitude - centre + 180) % 360 - 180) + centre
+        y = _corners(latitude)
         west, south, east, north = place.outline.bounds
         near = (x.max(-1) > west) & (x.min(-1) < east) & (y.max(-1) > south) & (y.min(-1) < north)
         near &= self.usable & (np.ptp(x, axis=-1) < 90)
@@ -128,6 +130,8 @@ def _corners(centres: NDArray) -> NDArray:
 
 
 def _km(latitude: NDArray, longitude: NDArray, to_latitude: float, to_longitude: float) -> NDArray:
-    a, b, turn = np.radians(latitude), np.radians(to_latitude), np.radians(longitude - to_longitude)
+    a = np.radians(latitude)
+    b = np.radians(to_latitude)
+    turn = np.radians(longitude - to_longitude)
     half = np.sin((a - b) / 2) ** 2 + np.cos(a) * np.cos(b) * np.sin(turn / 2) ** 2
     return 2 * _EARTH_KM * np.arcsin(np.sqrt(np.minimum(half, 1)))

@@ -24,7 +24,8 @@ def month_of(time: NDArray[np.datetime64]) -> NDArray[np.int64]:
 
 def monthly_means(values: NDArray, time: NDArray[np.datetime64]) -> NDArray:
     """By `(catchment, month)`, over the steps that have a value."""
-    known, months = np.isfinite(values), month_of(time)
+    known = np.isfinite(values)
+    months = month_of(time)
     totals = [np.bincount(months, own, 12) for own in np.where(known, values, 0)]
     with np.errstate(invalid="ignore"):
         return np.divide(totals, [np.bincount(months, own, 12) for own in known])
@@ -108,10 +109,8 @@ def _adjusted(fit: Any, values: NDArray, days: Days) -> NDArray:
     table = fit.adjust(raw, **options).transpose(*raw.dims).values
     if fit.kind == "*":
         # Relative to a modelled quantile near zero, any change is unbounded. It is held to double.
-        (modelled, factors), ranks = (
-            _quantiles(fit),
-            pd.DataFrame(raw.values.reshape(-1, raw.shape[2]).T).rank(pct=True),
-        )
+        (modelled, factors) = _quantiles(fit)
+        ranks = pd.DataFrame(raw.values.reshape(-1, raw.shape[2]).T).rank(pct=True)
         for at, rank in zip(np.ndindex(table.shape[:2]), ranks.to_numpy().T, strict=True):
             low, truth = (
                 np.interp(rank, _NODES, own) for own in (modelled[at], modelled[at] * factors[at])

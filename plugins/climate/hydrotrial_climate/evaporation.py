@@ -37,7 +37,8 @@ class Evaporation:
         return np.array(rates) * np.diff(edges) / 24
 
     def under(self, tmean: NDArray, time: NDArray[np.datetime64]) -> NDArray:
-        months, rest = month_of(time), self.means - self.scale * self.formula
+        months = month_of(time)
+        rest = self.means - self.scale * self.formula
         return self.scale[:, months] * self._oudin(tmean, time) + np.maximum(rest, 0)[:, months]
 
     def warmed_to(self, tmean: NDArray) -> NDArray:

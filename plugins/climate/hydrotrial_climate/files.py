@@ -60,7 +60,8 @@ def cube_parts(path: Path, columns: Mapping[str, str], where: Mapping[str, str])
         names = [str(name) for name, own in data.data_vars.items() if "time" in own.dims]
         for variable, name in _variables(path, names, columns).items():
             if variable in VARIABLES:
-                read, unit = partial(_read_cube, path, where, name), data[name].attrs.get("units")
+                read = partial(_read_cube, path, where, name)
+                unit = data[name].attrs.get("units")
                 yield Part(f"{path}, variable {name!r}", variable, unit, days, of_360, read)
 
 
@@ -116,12 +117,11 @@ def _weighted(series: xr.Variable, weights: Sequence[tuple[NDArray, NDArray]]) -
     """Reads the box around the cells, a stretch of time at once, so that memory stays small."""
     dims = [dim for dim in series.dims if dim != "time"]
     cells = [np.array(np.unravel_index(at, [series.sizes[d] for d in dims])) for at, _ in weights]
-    low, high = np.hstack(cells).min(axis=1), np.hstack(cells).max(axis=1) + 1
+    low = np.hstack(cells).min(axis=1)
+    high = np.hstack(cells).max(axis=1) + 1
     box = series.isel(dict(zip(dims, map(slice, low, high), strict=True)))
-    means, length = (
-        np.empty((len(weights), box.sizes["time"])),
-        1 + _VALUES_AT_ONCE // (high - low).prod(),
-    )
+    means = np.empty((len(weights), box.sizes["time"]))
+    length = 1 + _VALUES_AT_ONCE // (high - low).prod()
     for start in range(0, means.shape[1], length):
         values = box.isel(time=slice(start, start + length)).load().transpose(*dims, "time").values
         for mean, at, (_, own) in zip(means, cells, weights, strict=True):

@@ -126,16 +126,13 @@ class Climate(Projection):
         beside = sorted(self.outlines.path.parent.glob("*")) if self.outlines else []
         files = [f for f in beside if self.outlines and f.stem == self.outlines.path.stem]
         outlines = digest([*map(content, [self.outlines.path, *files] if self.outlines else [])])
-        delta, reference = self.correction == "delta-change", _dates(self.reference)
-        fit_on, warmup = (
-            reference if delta else _dates(self.fit_on or self.reference),
-            warmup * (not delta),
-        )
+        delta = self.correction == "delta-change"
+        reference = _dates(self.reference)
+        fit_on = reference if delta else _dates(self.fit_on or self.reference)
+        warmup = warmup * (not delta)
         for scenario in (own for own in runs if own != HISTORICAL):
-            stretches, where = (
-                _joined(legs.get(HISTORICAL, []), legs[scenario]),
-                f"climate.{name}.{scenario}",
-            )
+            stretches = _joined(legs.get(HISTORICAL, []), legs[scenario])
+            where = f"climate.{name}.{scenario}"
             past = _holding(stretches, fit_on, 0, f"{where}: the period to fit on")
             windows = {n: _dates(own) for n, own in self.windows.items()}
             placed: list[tuple[Stretch, dict[str, Dates]]] = []
@@ -146,7 +143,8 @@ class Climate(Projection):
                 next(own for held, own in reversed(placed) if held == stretch)[window] = dates
             for stretch, own in placed:
                 is_past = list(own) == [REFERENCE] and stretch[-1] in legs.get(HISTORICAL, [])
-                label, span = HISTORICAL if is_past else scenario, _span(stretch)
+                label = HISTORICAL if is_past else scenario
+                span = _span(stretch)
                 fields: dict[str, Any] = {
                     "name": "/".join(
                         [name, label, *(list(own)[:1] * (len(placed) > 1 and not is_past))]

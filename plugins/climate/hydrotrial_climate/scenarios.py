@@ -83,10 +83,15 @@ class Corrected(Modelled):
     delta: bool
 
     def weather(self, observed: xr.Dataset, context: Context) -> tuple[xr.Dataset, Tables]:
-        places, dates = self.places(observed), (self.legs[0].dates[0], self.legs[-1].dates[1])
-        days, fit_days, ids = days_of(dates), days_of(self.fit_on), observed["catchment"].values
+        places = self.places(observed)
+        dates = (self.legs[0].dates[0], self.legs[-1].dates[1])
+        days = days_of(dates)
+        fit_days = days_of(self.fit_on)
+        ids = observed["catchment"].values
         known = observed.reindex(time=fit_days.astype("M8[s]"))
-        raw, series, windows = {}, {}, [*map(days_of, self.windows.values())]
+        raw = {}
+        series = {}
+        windows = [*map(days_of, self.windows.values())]
         for name in (name for name in self.variables if name in observed):
             self._require_overlap(name, known)
             raw[name] = self.read(self.legs, name, places, dates)
@@ -141,7 +146,8 @@ class Corrected(Modelled):
 
 def shifted(observed: xr.Dataset, changes: Mapping[str, NDArray], step: steps.Step) -> xr.Dataset:
     """By `(catchment, month)`, temperatures gain their changes, and others are multiplied."""
-    months, series = month_of(observed["time"].values), {}
+    months = month_of(observed["time"].values)
+    series = {}
     for name in changes.keys() & observed.keys():
         own, change = observed[name].values, changes[name][:, months]
         series[name] = own + change if name in TEMPERATURES else own * change
@@ -159,7 +165,9 @@ class DeltaChange(Modelled):
     reference: Dates
 
     def weather(self, observed: xr.Dataset, context: Context) -> tuple[xr.Dataset, Tables]:
-        places, changes, raw = self.places(observed), {}, {}
+        places = self.places(observed)
+        changes = {}
+        raw = {}
         ((window, dates),) = self.windows.items()
         for name in (name for name in self.variables if name in observed):
             raw[name] = [

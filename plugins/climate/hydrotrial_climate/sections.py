@@ -29,7 +29,8 @@ _NAMES = {"mean": "mean flow", "q99": "Q99", "nm7q": "NM7Q"}
 @hookimpl
 def hydrotrial_sections(run: Run) -> Iterator[Section]:
     for name, done in run.projections().items():
-        tables, title = done.record["tables"], f"Projection: {name}"
+        tables = done.record["tables"]
+        title = f"Projection: {name}"
         if not done.is_current(run.manifest):
             yield Section(
                 85, title, {"": ["The models have been fitted anew since; project again."]}
@@ -101,7 +102,8 @@ def _windows(done: Projected, colour_of: Colours) -> Iterator[tuple[str, list[It
 
 
 def _correction(done: Projected) -> list[Item]:
-    table, panels = done.table("climatology").query("window == @REFERENCE"), []
+    table = done.table("climatology").query("window == @REFERENCE")
+    panels = []
     shades = {"raw": GREY, "corrected": "#CC3311", "observed": OBSERVED}
     for (model, variable), rows in table[table["variable"].isin(["precip", "tmean"])].groupby(
         ["climate_model", "variable"]
@@ -138,19 +140,17 @@ def _correction(done: Projected) -> list[Item]:
 
 
 def _stress(table: pd.DataFrame) -> list[Item]:
-    panels, most = (
-        [],
+    panels = []
+    most = (
         float(
             table.groupby(["model", "warming", "precip_change"])["mean_change"].median().abs().max()
         )
-        or 1,
+        or 1
     )
     for model, own in table.groupby("model", sort=False):
         cells = own.assign(flagged=own["implausible"] != "").groupby(["warming", "precip_change"])
-        surface, flagged = (
-            cells["mean_change"].median().unstack()[::-1],
-            cells["flagged"].mean().unstack()[::-1],
-        )
+        surface = cells["mean_change"].median().unstack()[::-1]
+        flagged = cells["flagged"].mean().unstack()[::-1]
         text = surface.map("{:+.0f}".format) + np.where(flagged >= 0.5, " !", "")
         ticks = {
             "x_ticks": [f"{n:+g}" for n in surface],

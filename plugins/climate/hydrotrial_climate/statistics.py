@@ -20,7 +20,8 @@ MONTHS = [f"{month:02}" for month in range(1, 13)]
 
 def flow_statistics(flow: xr.DataArray, step: steps.Step) -> pd.DataFrame:
     """A row for each catchment, in mm a day. Hours are summed to days first."""
-    span, own = steps.span_of(flow["time"].values, step), steps.coarsest([step, "day"])
+    span = steps.span_of(flow["time"].values, step)
+    own = steps.coarsest([step, "day"])
     flow = contract.align(contract.label(flow.to_dataset(name="flow")), span, step, own)["flow"]
     time = flow["time"].values
     days = np.diff(steps.edges_of(time, own)) / 24
@@ -63,7 +64,8 @@ def beyond_tested(observed: xr.Dataset, weather: xr.Dataset) -> pd.DataFrame:
     columns, periods = {"catchment": observed["catchment"].values}, observed["period"].values
     own_years, other_years = (Years(own["time"].values) for own in (observed, weather))
     for name in (name for name in ("tmean", "precip") if name in weather and name in observed):
-        tested, future = np.where(periods >= 0, observed[name].values, np.nan), weather[name].values
+        tested = np.where(periods >= 0, observed[name].values, np.nan)
+        future = weather[name].values
         means = pd.DataFrame(
             [pd.Series(v).groupby(p).mean() for v, p in zip(tested, periods, strict=True)]
         )
@@ -72,7 +74,8 @@ def beyond_tested(observed: xr.Dataset, weather: xr.Dataset) -> pd.DataFrame:
         columns[f"{name}_beyond"] = (
             mean - nearest if name == "tmean" else 100 * (mean / nearest - 1)
         )
-        known, years = own_years.mean(tested, 0.9), other_years.mean(future, 0.9)
+        known = own_years.mean(tested, 0.9)
+        years = other_years.mean(future, 0.9)
         low, high = (own.reduce(known, axis=1, keepdims=True) for own in (np.fmin, np.fmax))
         with np.errstate(invalid="ignore"):
             share = ((years < low) | (years > high)).sum(axis=1) / np.isfinite(years + low).sum(

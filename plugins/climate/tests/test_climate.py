@@ -82,10 +82,8 @@ def project(folder, **options):
 @pytest.fixture
 def toys(monkeypatch):
     """Lets a finished run's toy models be set up again."""
-    known, find = (
-        {c.__name__.lower(): c for c in (Ratio, Monthly, Pooled, Corrector)},
-        hydrotrial.lookup.find,
-    )
+    known = {c.__name__.lower(): c for c in (Ratio, Monthly, Pooled, Corrector)}
+    find = hydrotrial.lookup.find
     monkeypatch.setattr(
         hydrotrial.lookup, "find", lambda group, name: known.get(name) or find(group, name)
     )
@@ -165,10 +163,8 @@ def test_correction_helps_on_years_left_out(shared, delta):
         ),
     ]
     for observations, model, names, time in pairs:
-        places, fit = (
-            [Place(name, np.nan, np.nan) for name in names],
-            time.astype("M8[Y]").astype(int) % 2 == 0,
-        )
+        places = [Place(name, np.nan, np.nan) for name in names]
+        fit = time.astype("M8[Y]").astype(int) % 2 == 0
         for variable in model.variables():
             truth, raw = (own.read(variable, places, time) for own in (observations, model))
             rngs = [np.random.default_rng(n) for n in range(len(names))]
@@ -189,11 +185,9 @@ def test_correction_helps_on_years_left_out(shared, delta):
 
 def test_quantile_delta_keeps_vancouvers_warming(shared):
     folder, place = shared / "data/gcm-canesm2", [Place("Vancouver", np.nan, np.nan)]
-    time, past, future = (
-        days("1950-01-01", "2100-12-31"),
-        days("1981-01-01", "2010-12-31"),
-        days("2071-01-01", "2100-12-31"),
-    )
+    time = days("1950-01-01", "2100-12-31")
+    past = days("1981-01-01", "2010-12-31")
+    future = days("2071-01-01", "2100-12-31")
     raw = Source(path=folder / "CanESM2_1950-2100.nc").read("tmax", place, time)
     truth = Source(path=folder / "ahccd_1950-2013.nc").read("tmax", place, past)
     corrected = quantile_map(

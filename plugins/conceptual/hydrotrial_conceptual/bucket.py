@@ -92,7 +92,8 @@ class Bucket(Parametric):
         table = self.parameter_table()
         settings = match_names(self.parameters, table, "parameter", "parameters")
         for name, setting in settings.items():
-            (low, high), (lowest, highest) = np.broadcast_to(setting, 2), table[name].limits
+            (low, high) = np.broadcast_to(setting, 2)
+            (lowest, highest) = table[name].limits
             if low < lowest or high > highest:
                 refuse(f"must lie between {lowest:g} and {highest:g}", "parameters", name)
         self.parameters.clear()
@@ -115,7 +116,9 @@ class Bucket(Parametric):
         self._driver(forcing, [*self.parameter_table(), *constants], constants).compile()
 
     def fit(self, data: xr.Dataset, context: Context) -> xr.Dataset:
-        space, fits, constants = Space(self.parameter_table(), self.parameters), [], []
+        space = Space(self.parameter_table(), self.parameters)
+        fits = []
+        constants = []
         for name, record in _records(data):
             forcing = self.forcing_of(record)
             constants.append(self._constants(record, forcing))
@@ -131,7 +134,9 @@ class Bucket(Parametric):
         fitted = fitted.sel(catchment=forcing["catchment"].values)
         names = [*fitted["parameter"].values, *fitted["constant"].values]
         table, constants = fitted["parameters"].values, fitted["constants"].values
-        outputs, time, rows = ("flow", *self.equations().outputs), forcing["time"].values, []
+        outputs = ("flow", *self.equations().outputs)
+        time = forcing["time"].values
+        rows = []
         for row, (_, record) in enumerate(_records(forcing)):
             values = np.append(table[row], constants[row])
             known = dict(zip(names, values, strict=True))

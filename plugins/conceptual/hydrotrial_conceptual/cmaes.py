@@ -31,8 +31,12 @@ class CMAES(Restarting):
         losses = problem.loss(points)
         order = losses.argsort(kind="stable")
         lowest, best = losses[order[0]], points[order[0]]
-        mean, sigma, covariance = _unfold(points[order[:4]].mean(axis=0)), 0.25, np.eye(n)
-        sigma_path, path, history = np.zeros(n), np.zeros(n), []
+        mean = _unfold(points[order[:4]].mean(axis=0))
+        sigma = 0.25
+        covariance = np.eye(n)
+        sigma_path = np.zeros(n)
+        path = np.zeros(n)
+        history = []
 
         for _ in range(self.evaluations // BATCH - 1):
             variances, axes = np.linalg.eigh(covariance)
@@ -49,7 +53,8 @@ class CMAES(Restarting):
                 break
 
             chosen = steps[parents]
-            move, whitened = _WEIGHTS @ chosen, axes @ (_WEIGHTS @ normal[parents])
+            move = _WEIGHTS @ chosen
+            whitened = axes @ (_WEIGHTS @ normal[parents])
             mean = mean + sigma * move
             sigma_path = (1 - c_sigma) * sigma_path + np.sqrt(
                 c_sigma * (2 - c_sigma) * mu

@@ -26,13 +26,16 @@ class DDS(Optimizer):
         sample, moves = self.draw(problem.dimension, rng)
         sample *= problem.first_high
         losses = problem.loss(sample)
-        best, lowest = sample[losses.argmin()], losses.min()
+        best = sample[losses.argmin()]
+        lowest = losses.min()
         while len(moves):
             candidates = reflect(best + moves[: self.batch])
             losses = problem.loss(candidates)
             first = (losses <= lowest).argmax()
             if losses[first] <= lowest:
-                best, lowest, moves = candidates[first], losses[first], moves[first + 1 :]
+                best = candidates[first]
+                lowest = losses[first]
+                moves = moves[first + 1 :]
             else:
                 moves = moves[self.batch :]
         return best
@@ -49,5 +52,6 @@ class DDS(Optimizer):
 
 def reflect(points: Values) -> Values:
     """Mirror at the bound that was crossed; stay on it if the image would cross the other."""
-    below, above = np.where(points < -1, 0, -points), np.where(points > 2, 1, 2 - points)
+    below = np.where(points < -1, 0, -points)
+    above = np.where(points > 2, 1, 2 - points)
     return np.where(points < 0, below, np.where(points > 1, above, points))

@@ -50,7 +50,8 @@ class Donors(Model):
         return () if self.similar_in else USUAL_ATTRIBUTES
 
     def fit(self, data: xr.Dataset, context: Context) -> xr.Dataset:
-        ids, pool = data["catchment"].values, np.flatnonzero(data["training"].values)
+        ids = data["catchment"].values
+        pool = np.flatnonzero(data["training"].values)
         if len(pool) < 2:
             raise CatchmentError(f"needs two or more calibrated catchments, and has {len(pool)}")
         names, scaled = self._scaled_attributes(data, context)

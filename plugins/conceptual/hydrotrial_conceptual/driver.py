@@ -116,7 +116,10 @@ class _FromSums:
         with np.errstate(divide="ignore"):
             target = transformed(observed, metric.transform, epsilon)
         known = target[~np.isnan(target)]
-        self.metric, self.count, self.mean, self.var = metric, len(known), known.mean(), known.var()
+        self.metric = metric
+        self.count = len(known)
+        self.mean = known.mean()
+        self.var = known.var()
         kind = get_args(Transform).index(metric.transform)
         self.target = (target.astype(np.float32), self.mean, kind, epsilon)
         self.series = np.empty((0, width), np.float32)
@@ -134,7 +137,9 @@ class _FromSeries:
     """Scores from whole series, for any other metric."""
 
     def __init__(self, metric: Metric, observed: Values, time: NDArray, width: int) -> None:
-        self.metric, self.observed, self.time = metric, observed[-len(time) :], time
+        self.metric = metric
+        self.observed = observed[-len(time) :]
+        self.time = time
         self.axis = xr.Coordinates({"time": time})
         self.target = (np.full(len(observed), np.nan, np.float32), 0, 0, 0)
         self.series = np.empty((len(observed), width), np.float32)

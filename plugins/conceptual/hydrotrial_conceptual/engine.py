@@ -56,7 +56,8 @@ class Engine(Parametric):
         return xr.concat(fits, "catchment").assign_coords(catchment=data["catchment"].variable)
 
     def _fit_one(self, name: str, data: xr.Dataset, context: Context) -> xr.Dataset:
-        space, observed = Space.of(self.settings(name)), data["flow"].values
+        space = Space.of(self.settings(name))
+        observed = data["flow"].values
         runs = _Runs(self.runner(name, data.drop_vars("flow"), context), len(observed))
         untouched = runs.one(np.full(len(space.names), np.nan), "before calibration")
         # Off centre, since the middle of a range is often no change at all.

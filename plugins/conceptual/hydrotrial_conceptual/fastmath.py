@@ -92,7 +92,8 @@ class VectorMath:
         return self.divide(self.multiply(x, top), bottom)
 
     def _exp2(self, x: ir.Value) -> ir.Value:
-        b, x = self.builder, self._clip(x, 125.0)
+        b = self.builder
+        x = self._clip(x, 125.0)
         # Adding 1.5 * 2**23 rounds to a whole number and leaves it in the lowest bits.
         rounder = self.all(1.5 * 2**_MANTISSA_BITS)
         shifted = b.fadd(x, rounder)
@@ -101,7 +102,8 @@ class VectorMath:
         return b.bitcast(b.add(b.bitcast(fraction, self.integers), exponent), self.vector)
 
     def _log2(self, x: ir.Value) -> ir.Value:
-        b, bits = self.builder, self.builder.bitcast(x, self.integers)
+        b = self.builder
+        bits = self.builder.bitcast(x, self.integers)
         exponent = b.ashr(b.sub(bits, self.all(_SQRT_HALF_BITS)), self.all(_MANTISSA_BITS))
         mantissa = b.bitcast(b.sub(bits, b.shl(exponent, self.all(_MANTISSA_BITS))), self.vector)
         fraction = self._polynomial(self.subtract(mantissa, self.all(1.0)), _LOG2)

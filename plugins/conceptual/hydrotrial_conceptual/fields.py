@@ -152,7 +152,8 @@ def as_fields(own: FieldsType) -> Any:
             first = _offset(builder, memory, len(own.names))
             for index, name in enumerate(own.rows):
                 row = cgutils.create_struct_proxy(RowType(own.number))(context, builder)
-                row.first, row.length = first, _load(builder, sizes, index)
+                row.first = first
+                row.length = _load(builder, sizes, index)
                 setattr(fields, f"row_{name}", row._getvalue())
                 first = _offset(builder, first, row.length)
             return fields._getvalue()
@@ -168,10 +169,8 @@ def numbers_of(_: Any, fields: Any) -> Any:
 
     def emit(context: Any, builder: Any, own: Any, values: Any) -> Any:
         row = cgutils.create_struct_proxy(own.return_type)(context, builder)
-        row.first, row.length = (
-            builder.extract_value(values[0], 0),
-            cgutils.intp_t(len(fields.names)),
-        )
+        row.first = builder.extract_value(values[0], 0)
+        row.length = cgutils.intp_t(len(fields.names))
         return row._getvalue()
 
     return RowType(fields.number)(fields), emit

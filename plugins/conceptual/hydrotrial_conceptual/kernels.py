@@ -42,11 +42,14 @@ def _search(
 ) -> None:  # fmt: skip
     """Run a candidate in each lane. Sum e, e² and e (observed - mean) for the errors e."""
     before = set_float_mode(FLUSH_DENORMALS)
-    p, s = parameters_in(values, 0, store_rows), stores_in(memory, 0, store_rows)
+    p = parameters_in(values, 0, store_rows)
+    s = stores_in(memory, 0, store_rows)
     start(p, s)
     partial, flows = row_in(sums), row_in(series)
     for chunk in range(len(sums)):
-        errors, squares, products = partial[3 * chunk], partial[3 * chunk], partial[3 * chunk]
+        errors = partial[3 * chunk]
+        squares = partial[3 * chunk]
+        products = partial[3 * chunk]
         for t in range(chunk * SUMMED_AT_ONCE, min((chunk + 1) * SUMMED_AT_ONCE, len(forcing))):
             flow = step(forcing_at(forcing, t * forcing.shape[1], forcing_rows), p, s)
             if len(series):
@@ -63,11 +66,9 @@ def _search(
             errors += error
             squares += error * error
             products += error * (observed[t] - mean)
-        partial[3 * chunk], partial[3 * chunk + 1], partial[3 * chunk + 2] = (
-            errors,
-            squares,
-            products,
-        )
+        partial[3 * chunk] = errors
+        partial[3 * chunk + 1] = squares
+        partial[3 * chunk + 2] = products
     set_float_mode(before)
 
 
@@ -76,7 +77,8 @@ def _run(
 ) -> None:
     """Run one parameter set, keeping the flow and then each output."""
     before = set_float_mode(FLUSH_DENORMALS)
-    p, s = parameters_in(values, 0, store_rows), stores_in(memory, 0, store_rows)
+    p = parameters_in(values, 0, store_rows)
+    s = stores_in(memory, 0, store_rows)
     start(p, s)
     stores = numbers_of(s)
     for t in range(len(forcing)):

@@ -23,7 +23,8 @@ _SCALARS = (types.Float, types.Integer)
 
 class Lanes(types.Type):
     def __init__(self, width: int) -> None:
-        self.width, self.vector = width, ir.VectorType(ir.FloatType(), width)
+        self.width = width
+        self.vector = ir.VectorType(ir.FloatType(), width)
         super().__init__(f"Lanes({width})")
 
     def can_convert_from(self, context: Any, other: types.Type) -> Conversion | None:
@@ -37,7 +38,8 @@ class Flags(types.Type):
     """The outcome of a comparison in each lane."""
 
     def __init__(self, width: int) -> None:
-        self.width, self.vector = width, ir.VectorType(ir.IntType(1), width)
+        self.width = width
+        self.vector = ir.VectorType(ir.IntType(1), width)
         super().__init__(f"LaneFlags({width})")
 
 

@@ -89,7 +89,8 @@ class Restarting(Optimizer):
         corners = list(product((0, 0.5), repeat=len(problem.rugged)))
         starts = self.starts or max(len(corners), 1 if problem.dimension <= 4 else 2)
         if starts < len(corners):
-            problem, corners = problem._replace(rugged=()), [()]
+            problem = problem._replace(rugged=())
+            corners = [()]
         found = [
             self._search_part(problem, corner, rng) for corner in islice(cycle(corners), starts)
         ]
@@ -98,7 +99,8 @@ class Restarting(Optimizer):
     def _search_part(
         self, problem: Problem, corner: tuple[float, ...], rng: np.random.Generator
     ) -> tuple[float, Values]:
-        low, width = np.zeros(problem.dimension), np.ones(problem.dimension)
+        low = np.zeros(problem.dimension)
+        width = np.ones(problem.dimension)
         low[[*problem.rugged]], width[[*problem.rugged]] = corner, 0.5
         own = Problem(problem.dimension, lambda points: problem.loss(low + width * points))
         hypercube = latin_hypercube(self.sample_size, problem.dimension, rng)

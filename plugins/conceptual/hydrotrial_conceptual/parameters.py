@@ -58,7 +58,8 @@ class Space:
         usual = {n: (p.low, p.high) if p.default is None else p.default for n, p in table.items()}
         pairs = [np.broadcast_to(own, 2) for own in (usual | dict(settings)).values()]
         bounds = np.array(pairs, float).reshape(-1, 2)
-        self.names, self.units = list(table), [own.units for own in table.values()]
+        self.names = list(table)
+        self.units = [own.units for own in table.values()]
         self._fixed = bounds[:, 0]
         self._axes = np.flatnonzero(bounds[:, 0] < bounds[:, 1])
         self.free = [self.names[axis] for axis in self._axes]

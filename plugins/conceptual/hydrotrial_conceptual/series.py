@@ -46,12 +46,15 @@ def weighted_limits(flows: Values, weights: Values) -> Values:
 def band_of(flows: Values, weights: Values, time: NDArray, step: Step) -> dict[str, Values]:
     """The band on `step`, and on each coarser step from the candidates' own totals."""
     ran = np.isfinite(flows).all(axis=1)
-    flows, weights, band = flows[ran], weights[ran], dict[str, Values]()
+    flows = flows[ran]
+    weights = weights[ran]
+    band = dict[str, Values]()
     for own in STEPS[STEPS.index(step) :]:
         edges = np.searchsorted(
             steps.edges_of(time, step), steps.edges(steps.span_of(time, step), own)
         )
-        limits, lengths = np.full((2, len(time)), np.nan), np.diff(edges)
+        limits = np.full((2, len(time)), np.nan)
+        lengths = np.diff(edges)
         if len(lengths) and len(flows):
             totals = np.add.reduceat(flows[:, : edges[-1]], edges[:-1], axis=1)
             shares = weighted_limits(totals, weights) / lengths

@@ -34,7 +34,9 @@ class SUFI2(Optimizer):
         n = problem.dimension
         if self.samples < n + 2:
             raise CatchmentError(f"sufi2 needs {n + 2} or more samples for {n} parameters")
-        following, lowest, best = np.array([np.zeros(n), np.ones(n)]), np.inf, np.zeros(n)
+        following = np.array([np.zeros(n), np.ones(n)])
+        lowest = np.inf
+        best = np.zeros(n)
         for _ in range(self.rounds):
             ranges = following
             points = ranges[0] + (ranges[1] - ranges[0]) * latin_hypercube(self.samples, n, rng)
@@ -42,7 +44,8 @@ class SUFI2(Optimizer):
             if (ran := np.isfinite(losses)).sum() < n + 2:
                 raise CatchmentError(f"only {ran.sum()} of a round's {len(ran)} runs gave a score")
             if losses.min() < lowest:
-                lowest, best = losses.min(), points[losses.argmin()]
+                lowest = losses.min()
+                best = points[losses.argmin()]
             margin = confidence_margin(points[ran], losses[ran])
             following = np.clip(updated_ranges(ranges, best, margin), 0, 1)
         glue = glue_weights(losses, self.behavioural)
@@ -84,7 +87,8 @@ def sensitivity(points: Values, goals: Values) -> tuple[Values, Values]:
     from scipy.special import stdtr
 
     x, y = points - points.mean(axis=0), goals - goals.mean()
-    inverse, freedom = np.linalg.pinv(x.T @ x, hermitian=True), len(x) - x.shape[1] - 1
+    inverse = np.linalg.pinv(x.T @ x, hermitian=True)
+    freedom = len(x) - x.shape[1] - 1
     slopes = inverse @ x.T @ y
     variance = ((y - x @ slopes) ** 2).sum() / freedom
     with np.errstate(divide="ignore", invalid="ignore"):

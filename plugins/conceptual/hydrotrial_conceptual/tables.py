@@ -16,7 +16,8 @@ class Calibrations(Analysis):
     """SUFI-2's ranges and sensitivities, and the engine runs that failed, with their logs."""
 
     def tables(self, run: Run) -> Mapping[str, pd.DataFrame]:
-        models, found = run.manifest["experiment"]["models"], dict[str, list[pd.DataFrame]]()
+        models = run.manifest["experiment"]["models"]
+        found = dict[str, list[pd.DataFrame]]()
         places = dict.fromkeys(
             (own["model"], own["split"], own["case"])
             for own in run.manifest["results"]

@@ -60,7 +60,8 @@ def squeeze(text: str) -> str:
 @lru_cache(maxsize=4096)
 def interpret(header: str) -> Heading:
     """From `Precip (mm/d)`, `P [mm]`, `Q_m3s` or `flow m3/s` to a name and a unit."""
-    text, unit = unicodedata.normalize("NFKC", header).strip(), None
+    text = unicodedata.normalize("NFKC", header).strip()
+    unit = None
     if _USGS_DISCHARGE.fullmatch(text):
         return Heading("flow", "ft3/s", True)
     if bracketed := _BRACKETED.fullmatch(text):

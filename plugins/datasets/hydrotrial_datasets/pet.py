@@ -13,9 +13,11 @@ HOURLY_SHARES = np.array([0] * 6 + _MORNING + _MORNING[::-1] + [0] * 6)
 
 def oudin(tmean: Values, day_of_year: NDArray[np.int64], latitude: float) -> Values:
     """Oudin et al. (2005), with the radiation formula that airGR uses."""
-    phi, angle = np.radians(latitude), np.arange(367) / 58.1
+    phi = np.radians(latitude)
+    angle = np.arange(367) / 58.1
     declination = 0.4093 * np.sin(angle - 1.405)
-    noon, both = np.maximum(0.001, np.cos(phi - declination)), np.cos(phi) * np.cos(declination)
+    noon = np.maximum(0.001, np.cos(phi - declination))
+    both = np.cos(phi) * np.cos(declination)
     sunset = np.arccos(np.clip(1 - noon / both, -1, 1))
     mean_height = np.maximum(0.001, noon + both * (np.sinc(sunset / np.pi) - 1))
     radiation = 446 * sunset * mean_height * (1 + np.cos(angle) / 30)
@@ -24,7 +26,8 @@ def oudin(tmean: Values, day_of_year: NDArray[np.int64], latitude: float) -> Val
 
 def extraterrestrial_radiation(day_of_year: NDArray[np.int64], latitude: float) -> Values:
     """In MJ/m² a day (FAO-56, equation 21)."""
-    phi, angle = np.radians(latitude), 2 * np.pi * day_of_year / 365
+    phi = np.radians(latitude)
+    angle = 2 * np.pi * day_of_year / 365
     declination = 0.409 * np.sin(angle - 1.39)
     sunset = np.arccos(np.clip(-np.tan(phi) * np.tan(declination), -1, 1))
     height = sunset * np.sin(phi) * np.sin(declination) + np.cos(phi) * np.cos(

@@ -30,10 +30,8 @@ def tidy(record: Record) -> None:
     if "tmin" in record and "tmax" in record:
         low, high = record["tmin"], record["tmax"]
         if (swapped := low > high).any():
-            record["tmin"], record["tmax"] = (
-                np.where(swapped, high, low),
-                np.where(swapped, low, high),
-            )
+            record["tmin"] = np.where(swapped, high, low)
+            record["tmax"] = np.where(swapped, low, high)
             record.notes.append("tmin and tmax are swapped back where tmin was the higher")
         if "tmean" not in record:
             record["tmean"] = (low + high) / 2
@@ -42,8 +40,10 @@ def tidy(record: Record) -> None:
 def fill_gaps(record: Record, longest_days: float) -> None:
     """Precipitation gets its calendar month's mean; other forcing is interpolated."""
     for name in [name for name in record.series if name not in ("flow", "swe")]:
-        values, known = record[name].copy(), np.isfinite(record[name])
-        at, moments = np.flatnonzero(known), record.edges[:-1]
+        values = record[name].copy()
+        known = np.isfinite(record[name])
+        at = np.flatnonzero(known)
+        moments = record.edges[:-1]
         inner = np.setdiff1d(np.arange(at[0], at[-1]), at)
         after = np.searchsorted(at, inner)
         short = inner[moments[at[after]] - record.edges[at[after - 1] + 1] <= 24 * longest_days]

@@ -170,10 +170,8 @@ class Reader(Dataset):
             return
         if self.pet is None and "pet" in record:
             return
-        formula, latitude = (
-            self.pet or "oudin",
-            record.attributes.get("latitude", self.usual_latitude),
-        )
+        formula = self.pet or "oudin"
+        latitude = record.attributes.get("latitude", self.usual_latitude)
         ranged = formula == "hargreaves" and record.step != "hour"
         lacking = [
             name for name in ("tmean", *(("tmin", "tmax") if ranged else ())) if name not in record

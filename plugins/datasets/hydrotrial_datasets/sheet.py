@@ -152,7 +152,8 @@ def _from_parquet(path: Path) -> Sheet:
 
 
 def _from_fixed_widths(path: Path, text: bytes, form: Format) -> Sheet:
-    lines, edges = pa.array(text.splitlines(), pa.binary()), [0, *accumulate(form.widths)]
+    lines = pa.array(text.splitlines(), pa.binary())
+    edges = [0, *accumulate(form.widths)]
 
     def load(positions: list[int]) -> pa.Table:
         columns = [
@@ -209,7 +210,8 @@ def _from_headed_text(path: Path, text: bytes, form: Format) -> Sheet:
             "Add one, or name your columns under `columns:`"
         )
     number, separator, headers = found
-    preamble, units = "\n".join(lines[:number]), {}
+    preamble = "\n".join(lines[:number])
+    units = {}
     for header in filter(None, headers if preamble else ()):
         if legend := re.search(rf"^\W*{re.escape(header)}\s.*\((.+)\)\s*$", preamble, re.MULTILINE):
             units[header] = legend[1]

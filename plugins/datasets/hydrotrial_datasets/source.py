@@ -75,7 +75,8 @@ def _choose(path: Path, headers: list[str], rules: Rules) -> dict[str, dict[str,
                 f'choose one, as in `columns: {{{name}: "{header}"}}`'
             )
         chosen.setdefault(name, {header: 1.0})
-    rain, snow = next(iter(chosen.get("precip", [""]))), {"snow", "snowfall"} & chosen.keys()
+    rain = next(iter(chosen.get("precip", [""])))
+    snow = {"snow", "snowfall"} & chosen.keys()
     if snow and "precip" not in rules.columns and rain.casefold().startswith("rain"):
         raise InputError(
             f"{path}: {rain!r} may leave out the snowfall. Add a column with their sum, "
@@ -141,7 +142,8 @@ class TableSource:
         )
 
     def _settle_time(self) -> None:
-        index, water_year = self.index, self.index.pop("water_year", None)
+        index = self.index
+        water_year = self.index.pop("water_year", None)
         if water_year and not index:  # beside months or days it would shift the autumn by a year
             index["year"] = water_year
         elif water_year and not {"date", "year"} & index.keys():
@@ -202,7 +204,9 @@ class TableSource:
         for name, weights in variables.items():
             own = {interpret(header).unit or sheet.units.get(header) for header in weights}
             stated[name] = (next(iter(weights)), own.pop() if len(own) == 1 else None)
-        unit, series, attributes = _units(self.path, stated, rules), {}, self._preamble()
+        unit = _units(self.path, stated, rules)
+        series = {}
+        attributes = self._preamble()
         for name, weights in variables.items():
             origin = f"{self.path}, column {stated[name][0]!r}"
             needed = (
@@ -234,7 +238,9 @@ class CubeSource:
     """A netCDF file or zarr store over time, and over catchments if it holds several."""
 
     def __init__(self, path: Path, rules: Rules) -> None:
-        self.path, self.rules, self._blocks = path, rules, dict[int, xr.Dataset]()
+        self.path = path
+        self.rules = rules
+        self._blocks = dict[int, xr.Dataset]()
         with self._open() as data:
             self.headers = [str(name) for name in data.variables]
             dated = [name for name in data.dims if data[name].dtype.kind == "M"]
@@ -313,7 +319,9 @@ class CubeSource:
             for n in stated
             if first[n].dims == (self.time,) and first[n].dtype.kind in "fiu"
         }
-        unit, series, attributes = _units(self.path, over_time, self.rules), {}, {}
+        unit = _units(self.path, over_time, self.rules)
+        series = {}
+        attributes = {}
         for name, weights in self.variables.items():
             origin = f"{self.path}, variable {stated[name][0]!r}"
             if name in over_time:

@@ -111,7 +111,8 @@ class Table(Reader):
 
     def _find(self, of_flow: bool) -> dict[str, list[tuple[str, Path]]]:
         """By catchment, its id in each of its files."""
-        path, flows = self.path, {file for _, file in locate(self.flow)} if self.flow else set()
+        path = self.path
+        flows = {file for _, file in locate(self.flow)} if self.flow else set()
         others = {self.attributes} if isinstance(self.attributes, Path) else set()
         files = locate(self.flow if of_flow and self.flow else path)
         files = [own for own in files if own[1] not in others | (set() if of_flow else flows)]

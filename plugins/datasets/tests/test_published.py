@@ -105,10 +105,8 @@ def test_lamah_agrees_with_caravan_and_reads_its_gauges(shared, tmp_path):
     gauges = tmp_path / "D_gauges/2_timeseries/daily"
     gauges.mkdir(parents=True)
     (gauges / "ID_762.csv").write_text("YYYY;MM;DD;qobs;ckhs\n1981;1;1;1.5;1\n1981;1;2;-999;0\n")
-    ours, theirs = (
-        LamahCE(path=tmp_path).read("762"),
-        open_data(shared / "data/caravan").read("lamah_1145"),
-    )
+    ours = LamahCE(path=tmp_path).read("762")
+    theirs = open_data(shared / "data/caravan").read("lamah_1145")
     assert xr.corr(ours["precip"], theirs["precip"]) > 0.98
     for name in ("area", "elevation"):
         assert ours[name].item() == pytest.approx(theirs[name].item(), rel=0.03)

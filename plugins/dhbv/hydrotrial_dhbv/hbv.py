@@ -22,10 +22,12 @@ class Tape:
         self, forcing: Tensor, static: Tensor, daily: Tensor, stores: Tensor | None = None
     ) -> None:
         """`stores` to start from run by `(catchment, STORES, component)`; they are constants."""
-        self.count, self.components = len(static), static.shape[-1]
+        self.count = len(static)
+        self.components = static.shape[-1]
         self.lanes = self.components if static.dtype == torch.float32 else None
         others = static.new_ones(self.count, len(PARAMETERS) - len(STATIC), self.components)
-        values, changing = self._laid_out(torch.cat([static, others], 1)), self._laid_out(daily)
+        values = self._laid_out(torch.cat([static, others], 1))
+        changing = self._laid_out(daily)
         tape = np.empty((len(values), daily.shape[1] + 1, len(TAPE), self.lanes or 1), values.dtype)
         tape[:, 0] = 0
         tape[:, 0, : len(STORES)] = INITIAL_STORE if stores is None else self._laid_out(stores)
@@ -39,7 +41,8 @@ class Tape:
     def gradients(self, d_flow: Tensor) -> tuple[Tensor, Tensor]:
         """By `static` and `daily`, from that by the components' mean flow."""
         _, values, changing, _ = self.arrays
-        d_values, d_daily = np.zeros_like(values), np.empty_like(changing)
+        d_values = np.zeros_like(values)
+        d_daily = np.empty_like(changing)
         each = np.ascontiguousarray(d_flow.numpy(force=True) / self.components)
         kernel(self.lanes, backward=True)(*self.arrays, each, d_values, d_daily)
         return self._by_component(d_values[:, : len(STATIC)]), self._by_component(d_daily)

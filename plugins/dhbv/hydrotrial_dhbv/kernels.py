@@ -29,8 +29,11 @@ def _forward(forcing: Any, values: Any, daily: Any, tape: Any) -> None:
     before = set_float_mode(FLUSH_DENORMALS)
     for n in range(len(tape)):
         own = forcing[n // (len(tape) // len(forcing))]
-        p, s = parameters_at(values[n], 0, values), stores_at(tape[n], 0, tape)
-        changing, kept, stores = row_in(daily[n]), row_in(tape[n]), numbers_of(s)
+        p = parameters_at(values[n], 0, values)
+        s = stores_at(tape[n], 0, tape)
+        changing = row_in(daily[n])
+        kept = row_in(tape[n])
+        stores = numbers_of(s)
         for t in range(len(own)):
             p.BETA, p.BETAET = changing[2 * t], changing[2 * t + 1]
             day(forcing_at(own, t * len(FORCING), own), p, s)
@@ -46,16 +49,21 @@ def _backward(
     before = set_float_mode(FLUSH_DENORMALS)
     for n in range(len(tape)):
         catchment = n // (len(tape) // len(forcing))
-        own, p = forcing[catchment], parameters_at(values[n], 0, values)
-        g, d = parameters_at(d_values[n], 0, values), stores_at(d_values[n], 0, values)
+        own = forcing[catchment]
+        p = parameters_at(values[n], 0, values)
+        g = parameters_at(d_values[n], 0, values)
+        d = stores_at(d_values[n], 0, values)
         changing, d_changing = row_in(daily[n]), row_in(d_daily[n])
         for t in range(len(own) - 1, -1, -1):
-            p.BETA, p.BETAET, d.flow = changing[2 * t], changing[2 * t + 1], d_flow[catchment, t]
+            p.BETA = changing[2 * t]
+            p.BETAET = changing[2 * t + 1]
+            d.flow = d_flow[catchment, t]
             earlier = stores_at(tape[n], t * len(TAPE), tape)
             later = stores_at(tape[n], (t + 1) * len(TAPE), tape)
             day_adjoint(forcing_at(own, t * len(FORCING), own), p, earlier, later, d, g)
             d_changing[2 * t], d_changing[2 * t + 1] = g.BETA, g.BETAET
-        sums, out = numbers_of(g), row_in(d_values[n])
+        sums = numbers_of(g)
+        out = row_in(d_values[n])
         for k in range(len(STATIC)):
             out[k] = sums[k]
     set_float_mode(before)

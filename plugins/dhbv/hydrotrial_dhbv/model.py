@@ -56,7 +56,8 @@ class DeltaHBV(Network):
         return super().fit(data, context)
 
     def summarise(self, net: Any, fitted: xr.Dataset, data: xr.Dataset) -> xr.Dataset:
-        inputs, calibration = Inputs(data, fitted, FORCING), data["calibration"].values
+        inputs = Inputs(data, fitted, FORCING)
+        calibration = data["calibration"].values
         found = [
             net.static_over(hidden, calibration[row, inputs.first[row] :])
             for row, hidden in net.each_record(inputs)

@@ -31,8 +31,10 @@ def leakage(level: Number, scale: Number) -> Number:
 
 def production(rain: Number, demand: Number, slowness: float, p: Fields, s: Fields) -> Number:
     """Fill or dry the production store, and return what goes on to routing."""
-    level, wet = s.production_store, rain > 0
-    filled, t = level / p.X1, math.tanh((rain + demand) / p.X1)
+    level = s.production_store
+    wet = rain > 0
+    filled = level / p.X1
+    t = math.tanh((rain + demand) / p.X1)
     rate = where(wet, p.X1 * (1 - filled**2), level * (filled - 2))
     change = rate * t / (1 + t * where(wet, filled, 1 - filled))
     level = max(level + change, 0.0)
@@ -45,7 +47,8 @@ def production(rain: Number, demand: Number, slowness: float, p: Fields, s: Fiel
 def outflows(routed: Number, direct: Number, exchange: Number, p: Fields, s: Fields) -> Number:
     """The routing store and the direct branch. Neither can lose more than it holds."""
     level = max(s.routing_store + routed + exchange, 0.0)
-    outflow, direct_flow = leakage(level, p.X3), max(direct + exchange, 0.0)
+    outflow = leakage(level, p.X3)
+    direct_flow = max(direct + exchange, 0.0)
     s.exchange = level - s.routing_store - routed + direct_flow - direct
     s.routing_store = level - outflow
     return outflow + direct_flow
@@ -83,13 +86,15 @@ def unit_hydrographs(x4: Number, exponent: float, uh1: Row, uh2: Row) -> None:
     before = 0.0
     for k in range(len(uh1)):
         curve = min((k + 1) / x4, 1.0) ** exponent
-        uh1[k], before = curve - before, curve
+        uh1[k] = curve - before
+        before = curve
     before = 0.0
     for k in range(len(uh2)):
         x = min((k + 1) / x4, 2.0)
         half = 0.5 * min(x, 2 - x) ** exponent
         curve = where(x <= 1, half, 1 - half)
-        uh2[k], before = curve - before, curve
+        uh2[k] = curve - before
+        before = curve
 
 
 def no_snow(f: Fields, p: Fields, s: Fields) -> Number:

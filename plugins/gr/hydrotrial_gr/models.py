@@ -75,7 +75,8 @@ class GR2M(Bucket):
         gathered = s.routing_store + f.precip + s.production_store - wetted + dried - drained
         level = p.X2 * gathered
         flow = level**2 / (level + 60)
-        s.production_store, s.routing_store = drained, level - flow
+        s.production_store = drained
+        s.routing_store = level - flow
         s.evaporation, s.exchange = wetted - dried, level - gathered
         return flow
 

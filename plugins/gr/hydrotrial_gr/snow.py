@@ -28,14 +28,16 @@ def melt_with_hysteresis(
 ) -> Number:
     """Cover grows quickly with snowfall, and shrinks along a line from the last full cover."""
     threshold = max(p.prct * p.MeanAnSolidPrecip, _TINY)
-    cover, melting = s.cover[layer], potential > 0
+    cover = s.cover[layer]
+    melting = potential > 0
     peak = where(s.peak[layer] > 0, s.peak[layer], threshold)
     peak = where(melting & (cover >= 1), min(peak, pack), peak)
     cover = where(melting, min(pack / peak, 1.0), cover)
     melt = ((1 - SLOWEST_MELT) * cover + SLOWEST_MELT) * potential
     gain = snowfall - melt
     cover = min(where(gain > 0, cover + gain / p.Gacc, (pack - melt) / peak), 1.0)
-    s.cover[layer], s.peak[layer] = cover, where((gain > 0) & (cover >= 1), threshold, peak)
+    s.cover[layer] = cover
+    s.peak[layer] = where((gain > 0) & (cover >= 1), threshold, peak)
     return melt
 
 
@@ -49,7 +51,8 @@ def layered(melt_in: Callable[..., Number]) -> Callable[[Fields, Fields, Fields]
             thermal = min(p.CTG * s.thermal[layer] + (1 - p.CTG) * temperature, 0.0)
             potential = where(thermal >= 0, min(p.Kf * max(temperature, 0.0), pack), 0.0)
             melted = melt_in(pack, snowfall, potential, layer, p, s)
-            s.pack[layer], s.thermal[layer] = pack - melted, thermal
+            s.pack[layer] = pack - melted
+            s.thermal[layer] = thermal
             melt += melted
             stored += pack - melted
         s.swe = stored / len(s.pack)
@@ -100,7 +103,8 @@ class CemaNeige(Layers):
         return layered(melt_with_hysteresis if self.hysteresis else melt_from_pack)
 
     def forcing_of(self, record: Record) -> dict[str, Values]:
-        precip, tmean = self.precip(record), self.temperature(record)
+        precip = self.precip(record)
+        tmean = self.temperature(record)
         if (
             self.phase == "minmax"
             and record.get("elevation", self.heights(record)[1]) < _HIGHEST_MINMAX

@@ -53,10 +53,8 @@ def test_simulations_match_airgr(shared, number):
             rates = {f"lapse_rate_{t.lower()}": gradients[t].tolist() for t in ("Tmin", "Tmax")}
             options["snow"] |= {"phase": "minmax", "elevations": given["ZLayers"], **rates}
     model = getattr(hydrotrial_gr, case["model"].removeprefix("CemaNeige"))
-    ours, theirs = (
-        simulate(model(parameters=parameters, **options), record),
-        pd.read_csv(folder / case["output"]),
-    )
+    ours = simulate(model(parameters=parameters, **options), record)
+    theirs = pd.read_csv(folder / case["output"])
     np.testing.assert_allclose(ours["flow"], theirs["Qsim"], rtol=1e-6, atol=1e-6)
     for column in STORES.keys() & set(theirs):
         np.testing.assert_allclose(ours[STORES[column]], theirs[column], rtol=1e-5, atol=1e-4)

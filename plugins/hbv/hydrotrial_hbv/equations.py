@@ -77,7 +77,8 @@ def triangular_ordinates(p: Fields, ordinates: Row) -> None:
     for k in range(len(ordinates)):
         x = min((k + 1) / p.MAXBAS, 1.0)
         area = where(x < 0.5, 2 * x**2, 1 - 2 * (1 - x) ** 2)
-        ordinates[k], before = area - before, area
+        ordinates[k] = area - before
+        before = area
 
 
 @cache

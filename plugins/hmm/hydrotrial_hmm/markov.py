@@ -32,7 +32,9 @@ def _densities(x: Values, means: Values, variances: Values, out: Values) -> None
 @njit(cache=True, error_model="numpy")
 def smooth(x: Values, chain: Chain) -> tuple[float, Values, Values]:
     """The log-likelihood, each step's state probabilities, and the expected transitions."""
-    n, k, a = len(x), len(chain.means), chain.transition
+    n = len(x)
+    k = len(chain.means)
+    a = chain.transition
     work, scale, moves = np.zeros((3, n, k)), np.zeros(n), np.zeros((k, k))
     density, forward, backward = work[0], work[1], work[2]
     _densities(x, chain.means, chain.variances, density)
@@ -103,7 +105,8 @@ def fit(x: Values, states: int, restarts: int, rng: np.random.Generator) -> tupl
 
     promising = sorted(chains, key=lambda chain: merit(chain, 25))[-max(1, restarts // 4) :]
     best = max(promising, key=lambda chain: merit(chain, 300))
-    likelihood, order = baum_welch(x, best, floor, 1e-12, 5000), best.means.argsort()
+    likelihood = baum_welch(x, best, floor, 1e-12, 5000)
+    order = best.means.argsort()
     transition = best.transition[np.ix_(order, order)]
     return Chain(
         best.start[order], transition, best.means[order], best.variances[order]
@@ -119,8 +122,11 @@ def viterbi(x: Values, chain: Chain) -> NDArray[np.int64]:
     density = np.empty((len(x), len(chain.means)))
     _densities(x, chain.means, chain.variances, density)
     with np.errstate(divide="ignore"):
-        density, transition, best = np.log(density), np.log(chain.transition), np.log(chain.start)
-    best, came_from = best + density[0], []
+        density = np.log(density)
+        transition = np.log(chain.transition)
+        best = np.log(chain.start)
+    best = best + density[0]
+    came_from = []
     for own in density[1:]:
         came_from.append((best[:, None] + transition).argmax(axis=0))
         best = (best[:, None] + transition).max(axis=0) + own

@@ -37,10 +37,13 @@ class HMM(YearSplitter):
 
     def split(self, data: xr.Dataset, seed: int) -> Split:
         years, flows = self.annual(data)
-        ids, names = data["catchment"].values, _NAMES[2 if self.states == 2 else 3]
-        path, likelihoods = np.full(flows.shape, np.nan), np.full(len(ids), np.nan)
+        ids = data["catchment"].values
+        names = _NAMES[2 if self.states == 2 else 3]
+        path = np.full(flows.shape, np.nan)
+        likelihoods = np.full(len(ids), np.nan)
         means, deviations = np.full((2, len(ids), len(names)), np.nan)
-        transitions, unfitted = np.full((len(ids), len(names), len(names)), np.nan), {}
+        transitions = np.full((len(ids), len(names), len(names)), np.nan)
+        unfitted = {}
         for row, name in enumerate(ids):
             counted = np.flatnonzero(np.isfinite(flows[row]))
             if len(counted) < max(2 * self.min_years, 3) or not np.ptp(flows[row, counted]):
@@ -52,7 +55,8 @@ class HMM(YearSplitter):
             chain, likelihoods[row], states = self._fit(series, int(digest(seed, name), 16))
             own = np.array([names.index(state) for state in _NAMES[len(chain.means)]])
             path[row, counted] = own[states[counted - counted[0]]]
-            means[row, own], deviations[row, own] = chain.means, np.sqrt(chain.variances)
+            means[row, own] = chain.means
+            deviations[row, own] = np.sqrt(chain.variances)
             transitions[row][np.ix_(own, own)] = chain.transition
 
         counts = np.array([(path == state).sum(axis=1) for state in range(len(names))])

@@ -22,7 +22,8 @@ _WINDOWS_AT_ONCE = 64
 class FlowNet(Net):
     def __init__(self, options: LSTM, scaling: xr.Dataset) -> None:
         super().__init__(options, scaling)
-        self.scale, self.mean = float(scaling["flow_scale"]), float(scaling["flow_mean"])
+        self.scale = float(scaling["flow_scale"])
+        self.mean = float(scaling["flow_mean"])
         sizes = [options.hidden_size, *options.head]
         self.dense = nn.ModuleList(nn.Linear(*pair) for pair in pairwise(sizes))
         self.output = nn.Linear(sizes[-1], 1)
@@ -53,7 +54,8 @@ class FlowNet(Net):
         flow = np.empty(inputs.series.shape[:2])
         length = min(history + 1, flow.shape[1])
         for row in range(len(flow)):
-            parts, rows = [], np.full(_WINDOWS_AT_ONCE, row)
+            parts = []
+            rows = np.full(_WINDOWS_AT_ONCE, row)
             for first in range(0, flow.shape[1] - length + 1, _WINDOWS_AT_ONCE):
                 features, _ = inputs.cut(rows, first + np.arange(_WINDOWS_AT_ONCE), length)
                 hidden = self.encode(self.tensor(features))

@@ -63,10 +63,8 @@ def test_members_differ_and_are_averaged(tmp_path):
 
 @pytest.mark.parametrize("kind", [LSTM, DeltaHBV])
 def test_held_out_flow_workers_and_blocks_change_no_number(tmp_path, kind):
-    records, models = (
-        catchments(4) | {"late": weather(7, "2000-07-01")},
-        {"m": kind(**SMALL, dropout=0.2)},
-    )
+    records = catchments(4) | {"late": weather(7, "2000-07-01")}
+    models = {"m": kind(**SMALL, dropout=0.2)}
     first = run(tmp_path / "a", models, records, holdout=Alternate())
     assert first.failures.empty and set(first.scores["setting"]) == {"ungauged"}
     records["02"]["flow"][:] = np.random.default_rng(0).permutation(records["02"]["flow"].values)
@@ -78,14 +76,10 @@ def test_held_out_flow_workers_and_blocks_change_no_number(tmp_path, kind):
 
 @pytest.mark.parametrize("mode", ["sequence-to-sequence", "sequence-to-one"])
 def test_a_simulation_ignores_its_neighbours_and_the_future(mode):
-    data, model = (
-        fit_data(catchments(11), "2001"),
-        LSTM(**SMALL | {"epochs": 1, "history": 9}, mode=mode),
-    )
-    fitted, forcing = (
-        model.fit(data, Context()),
-        data.drop_vars(["flow", "calibration", "training"]),
-    )
+    data = fit_data(catchments(11), "2001")
+    model = LSTM(**SMALL | {"epochs": 1, "history": 9}, mode=mode)
+    fitted = model.fit(data, Context())
+    forcing = data.drop_vars(["flow", "calibration", "training"])
     whole = model.simulate(fitted, forcing, Context())["flow"]
     some = forcing.isel(catchment=[9, 2]).copy(deep=True)
     some["precip"][:, 500:] += 3

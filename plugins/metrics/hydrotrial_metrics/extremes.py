@@ -136,7 +136,8 @@ class FloodMetric(PeriodMetric):
         reach = self.window or {"hour": 24, "day": 3}.get(step or "", 1)
         around = np.arange(-reach, reach + 1)
         for obs, sim in zip(period.observed.values, period.simulated.values, strict=True):
-            padded, peaks = np.pad(obs, reach, constant_values=np.nan), list[int]()
+            padded = np.pad(obs, reach, constant_values=np.nan)
+            peaks = list[int]()
             left = np.nan_to_num(obs, nan=0)
             while len(peaks) < self.events and left[peak := int(left.argmax())] > 0:
                 window = padded[peak + reach + around]

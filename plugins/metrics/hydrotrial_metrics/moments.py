@@ -42,7 +42,9 @@ def moments_of(obs: Values, sim: Values) -> tuple[float, ...]:
     if not len(obs):
         return (np.nan,) * len(Moments._fields)
     # Measured from its first value, a constant series has a variance of exactly zero.
-    x, y, n = obs - obs[0], sim - sim[0], len(obs)
+    x = obs - obs[0]
+    y = sim - sim[0]
+    n = len(obs)
     mean_x, mean_y = x.sum() / n, y.sum() / n
     xx, yy, xy = (np.einsum("i,i", a, b) / n for a, b in ((x, x), (y, y), (x, y)))
     error = np.subtract(sim, obs, out=x)

@@ -128,10 +128,8 @@ def test_droughts_by_hand():
 
 def test_the_drought_threshold_matches_a_plain_calculation():
     flow = series(np.random.default_rng(0).gamma(2, 1, 3000))[0]
-    day, smooth = (
-        calendar_day(flow["time"].values),
-        flow.to_series().rolling(30, center=True).mean().values,
-    )
+    day = calendar_day(flow["time"].values)
+    smooth = flow.to_series().rolling(30, center=True).mean().values
     expected = [np.nanpercentile(smooth[(day - own + 15) % 366 < 30], 20) for own in range(366)]
     np.testing.assert_allclose(drought_threshold(flow.values, day), expected)
 

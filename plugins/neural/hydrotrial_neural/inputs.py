@@ -59,7 +59,8 @@ def choose(
     """The series and attributes to learn from: those named, or the usual ones that are complete."""
     _check_kinds(data, series or (), static or ())
     usual = USUAL_SERIES * (series is None) + USUAL_STATIC * (static is None)
-    usable, training = _usable(data, usual, context), data["training"].values
+    usable = _usable(data, usual, context)
+    training = data["training"].values
     series = [name for name in USUAL_SERIES if name in usable] if series is None else series
     static = [name for name in USUAL_STATIC if name in usable] if static is None else static
     return list(series), [name for name in static if np.ptp(attribute(data, name)[training]) > 0]
@@ -149,7 +150,8 @@ class Inputs:
         self.series = np.empty((*shape, len(series)), np.float32)
         self.static = np.empty((shape[0], len(static)), np.float32)
         for kind, out in (("series", self.series), ("static", self.static)):
-            mean, deviation = scaling[f"{kind}_mean"].values, scaling[f"{kind}_deviation"].values
+            mean = scaling[f"{kind}_mean"].values
+            deviation = scaling[f"{kind}_deviation"].values
             for k, name in enumerate(scaling[kind].values):
                 values = data[name].values if kind == "series" else attribute(data, name)
                 out[..., k] = (values - mean[k]) / deviation[k]
@@ -157,7 +159,8 @@ class Inputs:
         for k, name in enumerate(raw):
             self.raw[..., k] = data[name].values
         known = ~np.isnan(self.series.sum(axis=2) + self.raw.sum(axis=2))
-        self.first, self.stop = known.argmax(axis=1), shape[1] - known[:, ::-1].argmax(axis=1)
+        self.first = known.argmax(axis=1)
+        self.stop = shape[1] - known[:, ::-1].argmax(axis=1)
         for array in (self.series, self.static, self.raw):
             np.nan_to_num(array, copy=False)
 

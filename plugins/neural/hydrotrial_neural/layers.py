@@ -87,7 +87,8 @@ def _mask(like: Tensor, share: float, noise: torch.Generator) -> Tensor:
 
 def _in_pieces(layer: Any, features: Tensor) -> Tensor:
     """One pass over a long record, without holding the gates of all its steps."""
-    outputs, state = features.new_empty(*features.shape[:2], layer.hidden_size), None
+    outputs = features.new_empty(*features.shape[:2], layer.hidden_size)
+    state = None
     for first in range(0, len(features), _STEPS_AT_ONCE):
         piece = slice(first, first + _STEPS_AT_ONCE)
         outputs[piece], state = layer(features[piece], state)

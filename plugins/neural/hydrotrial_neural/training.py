@@ -48,7 +48,8 @@ def train(
     net: Net, options: Network, data: xr.Dataset, scaling: xr.Dataset, context: Context
 ) -> xr.Dataset:
     """Leave `net` with its last weights, or the best validated; return the losses on the way."""
-    inputs, (history, stretch) = Inputs(data, scaling, net.raw), options.window(context.step)
+    inputs = Inputs(data, scaling, net.raw)
+    (history, stretch) = options.window(context.step)
     weights = loss_weights(data, scaling, options.loss, context.step)
     fitting, validation = (
         Windows(inputs, flow, weights, history, stretch)
@@ -110,7 +111,8 @@ class Trainer:
             self.best = self._weights()
 
     def update(self, number: int) -> float:
-        options, rng = self.options, np.random.default_rng([self.seed, 1, number])
+        options = self.options
+        rng = np.random.default_rng([self.seed, 1, number])
         batch = self.windows.draw(self.batch_size, rng, options.flood_share)
         noise = torch.Generator(self.best.device).manual_seed(int(rng.integers(2**62)))
         self.optimizer.zero_grad()

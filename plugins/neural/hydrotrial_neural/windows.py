@@ -24,7 +24,9 @@ class Windows:
         self, inputs: Inputs, flow: np.ndarray, weights: np.ndarray, history: int, stretch: int
     ) -> None:
         """`flow` is NaN where it is not to be scored, and `weights` are by catchment."""
-        self.inputs, self.flow, self.weights = inputs, flow.astype(np.float32), weights
+        self.inputs = inputs
+        self.flow = flow.astype(np.float32)
+        self.weights = weights
         self.history, self.stretch = history, stretch
         self.length = min(history + stretch, int((inputs.stop - inputs.first).max()))
         self.counts = (~np.isnan(flow)).sum(axis=1)
@@ -40,7 +42,8 @@ class Windows:
         choices = [np.flatnonzero(self.flow[r] >= low) for r, low in zip(rows, lowest, strict=True)]
         anchors = np.array([own[rng.integers(len(own))] for own in choices])
         starts = anchors - rng.integers(self.stretch, size=size) - self.history
-        first, last = self.inputs.first[rows], self.inputs.stop[rows] - self.length
+        first = self.inputs.first[rows]
+        last = self.inputs.stop[rows] - self.length
         starts = np.maximum(np.minimum(starts, last), first)
 
         positions = np.arange(self.length)[:, None]

@@ -22,10 +22,8 @@ def windows_of(data, history, stretch):
 def test_scalers_see_only_the_calibration_of_training_catchments():
     data = DATA.assign_coords(training=("catchment", [True, True, False])).copy(deep=True)
     data["flow"][2] = np.nan
-    scaling, used = (
-        scaling_of(data, None, None, Context()),
-        data.isel(catchment=[0, 1], time=slice(366, None)),
-    )
+    scaling = scaling_of(data, None, None, Context())
+    used = data.isel(catchment=[0, 1], time=slice(366, None))
     assert scaling["series_mean"].sel(series="tmean") == pytest.approx(used["tmean"].mean().item())
     assert scaling["flow_scale"] == pytest.approx(np.percentile(used["flow"], 95))
     assert scaling["static_mean"].sel(static="area") == pytest.approx(np.log([100, 101]).mean())

@@ -55,7 +55,8 @@ def train(
     options: WGAN, x: np.ndarray, y: np.ndarray, fold: np.ndarray, rng: np.random.Generator
 ) -> tuple[xr.Dataset, Guess]:
     known = np.ma.masked_invalid(x)
-    centre, deviation = known.mean(axis=0, dtype=float), known.std(axis=0, dtype=float).filled(0)
+    centre = known.mean(axis=0, dtype=float)
+    deviation = known.std(axis=0, dtype=float).filled(0)
     # A feature that never varied was never learnt, so later values must not move the output.
     scalers = centre.filled(0), np.where(deviation > 1e-9, deviation, np.inf)
     with session("cpu", 1):
@@ -109,7 +110,8 @@ def _contest(
         if update % _BETWEEN_CHECKS == 0 or update == options.updates:
             means = output(average, conditioned(average, x[checked]), strata(4)[None, :, None])
             errors = ((means.mean(dim=1) - y[checked]) ** 2).mean(dim=1)
-            better, lowest = errors < lowest, lowest.fmin(errors)
+            better = errors < lowest
+            lowest = lowest.fmin(errors)
             for kept, own in zip(best, average, strict=True):
                 kept[better] = own[better]
     return best

@@ -130,7 +130,8 @@ class Generator:
     def shap(self, x: np.ndarray, background: np.ndarray, count: int) -> np.ndarray:
         """By permutation sampling. Each sample's path leads from a background row of its own to
         the row explained, one feature at a time, so the parts sum to the mean exactly."""
-        noise, rng = self._shared_noise(count), np.random.default_rng(0)
+        noise = self._shared_noise(count)
+        rng = np.random.default_rng(0)
         (folds, each), size = noise.shape, x.shape[1]
         starts = self.standardise(background[np.arange(noise.numel()) % len(background)])
         parts = np.empty((len(x), size + 1))

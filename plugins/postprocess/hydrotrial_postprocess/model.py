@@ -101,7 +101,8 @@ class Postprocessor(inputs.Learner):
     def _fit(
         self, data: xr.Dataset, base: xr.Dataset | None, context: Context, rng: np.random.Generator
     ) -> xr.Dataset:
-        recipe, flow = self._recipe(data, base, context), data["flow"].values
+        recipe = self._recipe(data, base, context)
+        flow = data["flow"].values
         start = base["flow"].values if base else np.zeros(flow.shape)
         known = np.isfinite(flow + start)
         fold = (
@@ -160,7 +161,8 @@ class Postprocessor(inputs.Learner):
         self, fitted: xr.Dataset, forcing: xr.Dataset, context: Context, steps: np.ndarray
     ) -> xr.Dataset:
         own, x = self._inputs(fitted, forcing, _base_of(context), 0)
-        scale, x = own["scale"].item(), x[steps]
+        scale = own["scale"].item()
+        x = x[steps]
         parts = scale * self.shap(own, x)
         return xr.Dataset(
             {

@@ -28,9 +28,12 @@ def train(
     # A seed for each tree, since boosters in one thread would share a random stream.
     settings = settings | {"seed_per_iteration": True}
     boosters = [xgboost.Booster(settings, pair) for pair in zip(seen, unseen, strict=True)]
-    lowest, rounds, best = np.inf, 0, np.empty(0)
+    lowest = np.inf
+    rounds = 0
+    best = np.empty(0)
     for first in range(0, most, _BETWEEN_CHECKS):
-        stop, guesses = min(first + _BETWEEN_CHECKS, most), np.empty(len(y))
+        stop = min(first + _BETWEEN_CHECKS, most)
+        guesses = np.empty(len(y))
         for booster, own, learnt, judged in zip(boosters, folds, seen, unseen, strict=True):
             for number in range(first, stop):
                 booster.update(learnt, number)

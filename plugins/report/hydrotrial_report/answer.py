@@ -14,12 +14,14 @@ _FEWEST = 6  # catchments; with fewer, no sign test can reach the level after co
 
 
 def sections(run: Run) -> Iterator[Section]:
-    own, first = list(run.manifest["experiment"]["models"]), run.manifest["ranked_on"][0]
+    own = list(run.manifest["experiment"]["models"])
+    first = run.manifest["ranked_on"][0]
     scores = compared(run).query("rank == 0")
     tested = scores[(scores["period"] != "calibration") & scores["model"].isin(own)]
     unseen = ~tested.groupby([*CASE, "period"])["in_sample"].transform("any")
     tested = tested[unseen] if unseen.any() else tested
-    tests, findings = table_of(run, "sign_tests"), {}
+    tests = table_of(run, "sign_tests")
+    findings = {}
     overall = _overall(tested, metric_name(first))
     for label, rows in views(tested, [*CASE, "period"]):
         place = rows[[*CASE, "period", *METRIC]].iloc[:1]
@@ -64,8 +66,10 @@ def _one_test(
 ) -> Iterator[str]:
     rows, first = scores[scores["period"] == period], scores.iloc[0]
     medians = rows.groupby("model")[["distance", "value"]].median().sort_values("distance")
-    models, metric = [m for m in medians.index if m in own], metric_name(first)
-    count, best = rows["catchment"].nunique(), models[0]
+    models = [m for m in medians.index if m in own]
+    metric = metric_name(first)
+    count = rows["catchment"].nunique()
+    best = models[0]
 
     def stated(model: str) -> str:
         ungauged = (rows.loc[rows["model"] == model, "setting"] == "ungauged").all()

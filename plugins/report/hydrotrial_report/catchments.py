@@ -15,7 +15,8 @@ _FLOODS, _AROUND = 3, {"hour": 48, "day": 10, "month": 4, "year": 2}
 
 
 def sections(run: Run, chosen: Sequence[str] = ()) -> Iterator[Section]:
-    colour_of, models = colours(run), run.manifest["experiment"]["models"]
+    colour_of = colours(run)
+    models = run.manifest["experiment"]["models"]
     scores = compared(run).query("rank == 0")
     scores = scores[scores["model"].isin(models)]
     later = scores[scores["period"] != "calibration"]
@@ -71,10 +72,8 @@ def _detail(run: Run, name: str, split: str, case: str, colour_of: Mapping[str, 
         for own in run.manifest["cases"]
         if (own["split"], own["case"]) == (split, case)
     )
-    moments, window = (
-        [m for period, mask in masks.items() if period != "calibration" for m in mask],
-        run.manifest["windows"][name],
-    )
+    moments = [m for period, mask in masks.items() if period != "calibration" for m in mask]
+    window = run.manifest["windows"][name]
     span = steps.Span(max(min(moments), window[0]), min(max(moments), window[1]))
     observed = contract.align(run.data([name], ["flow"]), span, data_step, step)["flow"][0]
     time, series, bands = observed["time"].values, {"observed": (OBSERVED, observed.values)}, []
@@ -100,7 +99,8 @@ def _detail(run: Run, name: str, split: str, case: str, colour_of: Mapping[str, 
     unseen = np.any(
         [steps.covered(mask, edges) for p, mask in masks.items() if p != "calibration"], axis=0
     )
-    scored, title = unseen & np.isfinite(observed.values), f"Flow (mm/{step})"
+    scored = unseen & np.isfinite(observed.values)
+    title = f"Flow (mm/{step})"
     if (apart := scored & ~steps.covered(masks["calibration"], edges)).any():
         scored = apart
 

@@ -58,7 +58,8 @@ def table_of(run: Run, name: str) -> pd.DataFrame | None:
 def usual_range(values: pd.Series, ideal: float) -> tuple[float, float]:
     """Up to the ideal, and without the long tail that a few failures give."""
     low, high = np.percentile(values, [3, 97] if len(values) > 30 else [0, 100])
-    low, high = min(low, ideal), max(high, ideal)
+    low = min(low, ideal)
+    high = max(high, ideal)
     if ideal == 1:
         low = max(low, min(-1, values.median() - 0.5))
     margin = 0.04 * (high - low or 1)

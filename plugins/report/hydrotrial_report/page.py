@@ -90,7 +90,8 @@ def _figure(figure: Figure, plots: list[dict[str, Any]]) -> str:
         f'style="background:{escape(colour)}"></i>{escape(name)}</button>'
         for name, colour in legend(figure).items()
     )
-    names, panels = list(legend(figure)), ""
+    names = list(legend(figure))
+    panels = ""
     for panel in figure.panels:
         height = max(300, 90 + 24 * len(panel.y_ticks)) if figure.columns < 4 else 220
         panels += f'<div class="plot" data-plot="{len(plots)}" style="height:{height}px"></div>'

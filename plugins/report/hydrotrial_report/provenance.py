@@ -79,7 +79,8 @@ def _plain(options: dict) -> str:
 
 def _methods(run: Run) -> str:
     manifest, experiment = run.manifest, run.manifest["experiment"]
-    count, tables = len(manifest["data"]), manifest["analyses"]["tables"]
+    count = len(manifest["data"])
+    tables = manifest["analyses"]["tables"]
     models = listing((_model(label, own) for label, own in experiment["models"].items()), 50)
     splits = listing(f"{label} ({own['type']})" for label, own in experiment["splits"].items())
     warmup = max(own["warmup"] for own in manifest["needs"].values()) // 24

@@ -15,7 +15,9 @@ _MOST_POINTS = 250
 
 
 def sections(run: Run) -> Iterator[Section]:
-    everyone, colour_of, tests = compared(run), colours(run), table_of(run, "sign_tests")
+    everyone = compared(run)
+    colour_of = colours(run)
+    tests = table_of(run, "sign_tests")
     scores = everyone[everyone["model"].isin(run.manifest["experiment"]["models"])]
     if scores.empty:
         return
@@ -76,15 +78,14 @@ def _curves(scores: pd.DataFrame, colour_of: Colours) -> Figure:
 
 
 def _boxes(scores: pd.DataFrame, colour_of: Colours, tests: pd.DataFrame | None) -> Figure:
-    stars, caption = dict[tuple[object, object], str](), _WHISKERS
+    stars = dict[tuple[object, object], str]()
+    caption = _WHISKERS
     if tests is not None:
         own = tests.merge(scores[[*CASE, *METRIC]].iloc[:1])
         own = own[(own["tested"] == "value") & (own["p_holm"] < LEVEL)]
         for period, rows in scores.groupby("period"):
-            best, found = (
-                rows.groupby("model")["distance"].median().idxmin(),
-                own[own["period"] == period],
-            )
+            best = rows.groupby("model")["distance"].median().idxmin()
+            found = own[own["period"] == period]
             apart = [
                 *found.loc[found["model"] == best, "other"],
                 *found.loc[found["other"] == best, "model"],
@@ -102,7 +103,9 @@ def _changes(scores: pd.DataFrame, colour_of: Colours) -> list[Figure]:
     )
     if pairs.empty:
         return []
-    title, limits, panels = axis_title(scores.iloc[0]), _range(scores), []
+    title = axis_title(scores.iloc[0])
+    limits = _range(scores)
+    panels = []
     for period, rows in pairs.groupby("period", sort=False):
         marks = against(rows, "value_fitted", "value", colour_of, limits)
         panels.append(
@@ -126,7 +129,8 @@ def _changes(scores: pd.DataFrame, colour_of: Colours) -> list[Figure]:
 def _cases(scores: pd.DataFrame, colour_of: Colours) -> list[Figure]:
     if scores["case"].nunique() < 2:
         return []
-    title, limits = axis_title(scores.iloc[0]), _range(scores)
+    title = axis_title(scores.iloc[0])
+    limits = _range(scores)
     panels = [
         Panel(
             "Period",
@@ -184,10 +188,8 @@ def _heat(scores: pd.DataFrame, colour_of: Colours) -> Figure:
 
 
 def _map(scores: pd.DataFrame) -> Figure:
-    scale, aspect = (
-        (axis_title(scores.iloc[0]), *_range(scores)),
-        1 / np.cos(np.radians(scores["latitude"].mean())),
-    )
+    scale = (axis_title(scores.iloc[0]), *_range(scores))
+    aspect = 1 / np.cos(np.radians(scores["latitude"].mean()))
     panels = [
         Panel(
             "Longitude (°E)",

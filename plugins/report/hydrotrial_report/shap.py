@@ -20,7 +20,8 @@ def sections(run: Run) -> Iterator[Section]:
 
 def items(explanation: Explanation, colour: str = PALETTE[0]) -> list[Item]:
     means = explanation.importance.groupby("feature")["importance"].mean().nlargest(15)
-    table, unit = explanation.table, unit_of("flow", explanation.step)
+    table = explanation.table
+    unit = unit_of("flow", explanation.step)
     bars = Mark("bars", means, range(len(means)), colour=colour)
     some = table.sample(min(len(table), _MOST_POINTS), random_state=0)
     panels = [

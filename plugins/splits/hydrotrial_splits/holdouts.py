@@ -54,7 +54,8 @@ def classes(
     known = [str(own) for own in attributes.data_vars if attributes[own].ndim == 1]
     if name not in known:
         raise InputError(f"{who}: {unknown('attribute', name, known)}")
-    values, limits = attributes[name].values, [-np.inf, *sorted(edges), np.inf]
+    values = attributes[name].values
+    limits = [-np.inf, *sorted(edges), np.inf]
     if values.dtype.kind == "f":
         ranges = [
             f"{limits[i]:g} to {limits[i + 1]:g}"

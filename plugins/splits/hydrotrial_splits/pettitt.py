@@ -50,7 +50,8 @@ class Pettitt(YearSplitter):
     def split(self, data: xr.Dataset, seed: int) -> Split:
         years, means = self.annual(data, self.variable)
         low, high = np.zeros((2, *means.shape), bool)
-        found, skipped = np.full((3, len(means)), np.nan), {}
+        found = np.full((3, len(means)), np.nan)
+        skipped = {}
         for row, name in enumerate(data["catchment"].values):
             counted = np.flatnonzero(np.isfinite(means[row]))
             change = pettitt(means[row, counted])

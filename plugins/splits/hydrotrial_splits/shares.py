@@ -32,11 +32,13 @@ class _Cutting(YearSplitter):
         )
         known &= self.inside(data)
         known &= steps.hours(data["time"].values) >= warmed_up(data)[:, None]
-        parts, skipped = np.zeros((len(cuts) + 1, *known.shape), bool), {}
+        parts = np.zeros((len(cuts) + 1, *known.shape), bool)
+        skipped = {}
         for row, name in enumerate(data["catchment"].values):
             unit = self.unit or ("years" if counted[row].sum() >= _ENOUGH_YEARS else "steps")
             usable = counted[row] if unit == "years" else known[row]
-            place, count = usable.cumsum(), usable.sum()
+            place = usable.cumsum()
+            count = usable.sum()
             ends = np.floor(count * np.array([0, *cuts, 1]) + 0.5)
             if (np.diff(ends) < 1).any():
                 skipped[name] = f"has only {count} {unit} with flow after warm-up"
@@ -98,10 +100,8 @@ class Klemes(_Cutting):
             check_inside(name, period, start, stop)
 
     def split(self, data: xr.Dataset, seed: int) -> Split:
-        parts, skipped = (
-            [within(own, data["time"]) for own in self._dates.values()],
-            dict[str, str](),
-        )
+        parts = [within(own, data["time"]) for own in self._dates.values()]
+        skipped = dict[str, str]()
         if not parts:
             parts, skipped = self.cut(data, [(1 - self.final_share) / 2, 1 - self.final_share])
         periods = {"P1": parts[0], "P2": parts[1], "full": parts[0] | parts[1]}

@@ -51,7 +51,8 @@ class NetCDF(Exporter):
             {own._replace(model=""): [] for own in results}, "a netCDF file holds one case"
         )
         own_steps = {own: run.manifest["needs"][own.model]["step"] for own in results}
-        step, flows = steps.coarsest(own_steps.values()), []
+        step = steps.coarsest(own_steps.values())
+        flows = []
         for result, ids in results.items():
             parts = [own[["simulated", "observed"]] for own in blocks(run, result, ids)]
             flow = contract.join(parts).astype(np.float32).drop_attrs()
@@ -62,7 +63,8 @@ class NetCDF(Exporter):
         labels = pd.Index([own.model for own in results], name="model", dtype=object)
         data = xr.concat(flows, labels, join="outer")
         data["observed"] = data["observed"].max("model", keep_attrs=True)
-        ids, edges = list(data["catchment"].values), steps.edges_of(data["time"].values, step)
+        ids = list(data["catchment"].values)
+        edges = steps.edges_of(data["time"].values, step)
         masks = run.masks(case.split, case.case, ids, edges).to_dataarray("period")
         data = data.assign(in_period=masks.astype(np.int8))
         data["catchment"].attrs["cf_role"] = "timeseries_id"

@@ -55,7 +55,8 @@ def blocks(run: Run, result: Result, ids: list[str]) -> Iterator[xr.Dataset]:
         )
         time = flow["time"].values
         data = contract.align(run.data(own, ["flow"]), steps.span_of(time, step), data_step, step)
-        periods, names = np.zeros(flow["simulated"].shape, np.int16), [""]
+        periods = np.zeros(flow["simulated"].shape, np.int16)
+        names = [""]
         for name, inside in run.masks(*result[1:], own, steps.edges_of(time, step)).items():
             # Where periods overlap, a step bears all their names.
             for before in np.unique(periods[inside.values]).tolist():

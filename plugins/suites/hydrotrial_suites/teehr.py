@@ -31,7 +31,8 @@ class TEEHR(Exporter):
     """
 
     def write(self, run: Run, path: Path) -> None:
-        results, static = results_of(run, self), run.attributes()
+        results = results_of(run, self)
+        static = run.attributes()
         several = len({own[1:] for own in results}) > 1
         names = {
             own: re.sub(r"\W", "_", "_".join(own if several else own[:1]), flags=re.ASCII)

@@ -59,7 +59,8 @@ class Classic(Project):
     @cached_property
     def _commands(self) -> list[tuple[str, list[int], str]]:
         """Each command of the routing file, with its numbers and the line under it."""
-        lines, commands = self.lines(self._file(7)), []
+        lines = self.lines(self._file(7))
+        commands = []
         for number, (line, below) in enumerate(zip(lines, [*lines[1:], ""], strict=True), start=1):
             if line[:1].isalpha():
                 fields = [line[start : start + 6].strip() or "0" for start in range(10, 34, 6)]
@@ -116,7 +117,9 @@ class Classic(Project):
 
     @cached_property
     def areas(self) -> dict[int, float]:
-        own, carried, areas = iter(self._of_subbasins(2)), Counter[int](), {}
+        own = iter(self._of_subbasins(2))
+        carried = Counter[int]()
+        areas = {}
         for command, (_, out, first, second), _ in self._commands:
             if command == "subbasin":
                 carried[out] = next(own)  # type: ignore[assignment]
@@ -130,7 +133,8 @@ class Classic(Project):
 
     @cached_property
     def place(self) -> dict[str, float]:
-        weights, lines = self._of_subbasins(2), {"latitude": 5, "elevation": 6}
+        weights = self._of_subbasins(2)
+        lines = {"latitude": 5, "elevation": 6}
         return {
             name: float(np.average(self._of_subbasins(line), weights=weights))
             for name, line in lines.items()
@@ -150,10 +154,12 @@ class Classic(Project):
         return [gauge for kind in KINDS for gauge in self._gauges_of(kind)]
 
     def _gauges_of(self, kind: str) -> Iterator[Gauge]:
-        variables, counts = KINDS[kind], [*map(self._setting, _COUNTS[kind])]
+        variables = KINDS[kind]
+        counts = [*map(self._setting, _COUNTS[kind])]
         total, in_each = counts[-2:] if len(counts) > 1 else counts * 2
         heading, width = (4, 5) if len(counts) > 1 else (1, 8)
-        used, areas = self._of_subbasins(_GAUGE_IN_SUB[kind]), self._of_subbasins(2)
+        used = self._of_subbasins(_GAUGE_IN_SUB[kind])
+        areas = self._of_subbasins(2)
         for position, name in enumerate(files := self._weather_files(kind)):
             numbers = range(position * in_each + 1, min(total, (position + 1) * in_each) + 1)
             starts = range(7, 7 + width * len(numbers) * len(variables), width)
@@ -206,7 +212,8 @@ class Classic(Project):
         if kind in ("pcp", "tmp"):
             if rows[:, 2:].max() >= 999.95:
                 raise CatchmentError("SWAT2012's files cannot hold 1000 mm of rain in a day")
-            width, field = 5 * len(KINDS[kind]), "%05.1f"
+            width = 5 * len(KINDS[kind])
+            field = "%05.1f"
             heading += ["Lati", "Long", f"Elev   {round(self.place['elevation']):{width}}"]
         form = "%4d%03d" + field * len(KINDS[kind])
         return "\n".join([*heading, *(form % tuple(row) for row in rows.tolist()), ""])

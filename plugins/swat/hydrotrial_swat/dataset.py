@@ -70,7 +70,8 @@ class SwatProject(Reader):
 
     def records(self, catchment: str) -> list[Record]:
         project = self._project()
-        (first, last), (earliest, latest) = project.period, project.weather_span()
+        (first, last) = project.period
+        (earliest, latest) = project.weather_span()
         if self.period:
             first, last = steps.stamps(np.subtract(bounds(self.period), [0, 1])).astype("M8[D]")
         if first < earliest or last > latest or last <= first:
@@ -78,7 +79,8 @@ class SwatProject(Reader):
                 f"{project.folder}: the period is {first} to {last}, "
                 f"but the weather runs from {earliest} to {latest}"
             )
-        days, edges = np.arange(first, last + 1), steps.hours(np.arange(first, last + 2))
+        days = np.arange(first, last + 1)
+        edges = steps.hours(np.arange(first, last + 2))
         series = {name: own for name in UNITS if (own := self._mean(name, days))}
         records = [Record("day", edges, series)]
         for reader, name in self._gauge():

@@ -118,8 +118,11 @@ class SWAT(Engine):
         return super().fit(data, context).assign(executable_sha256=("catchment", hashes))
 
     def runner(self, catchment: str, forcing: xr.Dataset, context: Context) -> Runner:
-        project, days = self._project(catchment), forcing["time"].values.astype("M8[D]")
-        outlet, first, tables = project.outlet(_of(catchment, self.outlet, "outlet")), days[0], {}
+        project = self._project(catchment)
+        days = forcing["time"].values.astype("M8[D]")
+        outlet = project.outlet(_of(catchment, self.outlet, "outlet"))
+        first = days[0]
+        tables = {}
         if self.weather == "forcing":
             tables = weather.from_forcing(forcing, (*_ALWAYS, *self.also))
         else:
@@ -127,7 +130,8 @@ class SWAT(Engine):
         fields: Any = (str(project.folder), str(self.executable), [*self.settings(catchment)])
         fields += (str(first), str(days[-1]), outlet, tables)
         job = Job(digest(fields, [*map(file_digest, project.inputs().values())]), *fields)
-        to_mm, limit = 86.4 / self._area(project, outlet, forcing), self.time_limit
+        to_mm = 86.4 / self._area(project, outlet, forcing)
+        limit = self.time_limit
 
         def run(sets: Values) -> list[xr.Dataset]:
             nonlocal limit

@@ -61,7 +61,8 @@ class Plus(Project):
         names = lines[1].split() if len(lines) > 1 else []
         if absent := [column for column in columns if column not in names]:
             raise InputError(f"{self.folder / name}, line 2: expected the heading {absent[0]}")
-        rows, last = [line.split() for line in lines[2:]], max(map(names.index, columns))
+        rows = [line.split() for line in lines[2:]]
+        last = max(map(names.index, columns))
         for number, row in enumerate(rows, start=3):
             if 0 < len(row) <= last:
                 raise InputError(f"{self.folder / name}, line {number} is cut short")
@@ -133,7 +134,8 @@ class Plus(Project):
         for kind, name in dict.fromkeys(f for own in self._stations.values() for f in own.items()):
             if name in ("sim", "null"):
                 continue
-            path, listed = self.path(name, stations), self._file("climate", _LISTS[kind])
+            path = self.path(name, stations)
+            listed = self._file("climate", _LISTS[kind])
             if name not in map(str.strip, self.lines(listed)):
                 raise InputError(
                     f"{self.folder / listed} does not list {name}, which {stations} names"
@@ -155,7 +157,8 @@ class Plus(Project):
     def configured(self, setup: Setup) -> Texts:
         (first_year, first_day), (last_year, last_day) = map(year_and_day, setup[:2])
         cio = {line: list(words) for line, words in self._cio.items()}
-        cio["simulation"][3], printing = OBJECTS, self._file("simulation", 2)
+        cio["simulation"][3] = OBJECTS
+        printing = self._file("simulation", 2)
         if self._file("chg", 2):
             cio["chg"][2] = CHANGES
         # Rows count by position, so every flag is turned off and none is removed.
@@ -176,9 +179,11 @@ class Plus(Project):
         }
 
     def _weather_texts(self, setup: Setup) -> Texts:
-        texts, place = {}, " ".join(f"{value:.3f}" for value in self.place.values())
+        texts = {}
+        place = " ".join(f"{value:.3f}" for value in self.place.values())
         for kind, rows in setup.weather.items():
-            form, years = "%d %d" + " %.5f" * len(KINDS[kind]), np.ptp(rows[:, 0]) + 1
+            form = "%d %d" + " %.5f" * len(KINDS[kind])
+            years = np.ptp(rows[:, 0]) + 1
             lines = [
                 "forcing",
                 "names",
@@ -196,7 +201,8 @@ class Plus(Project):
         return texts | {name: "\n".join([title, names, *stations, ""])}
 
     def check_edit(self, edit: Edit, low: float, high: float) -> list[str]:
-        lines, name = self.lines(file := self._file("chg", 1)), edit.name.lower()
+        lines = self.lines(file := self._file("chg", 1))
+        name = edit.name.lower()
         rows = {words[0]: n for n, line in enumerate(lines, 1) if n > 3 and (words := line.split())}
         if name not in rows:
             raise InputError(f"{edit.text}: {unknown('SWAT+ parameter', name, rows)}")

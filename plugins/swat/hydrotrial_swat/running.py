@@ -44,11 +44,13 @@ class Workshop:
 
     def __init__(self, job: Job) -> None:
         self._scratch = TemporaryDirectory(prefix="swat-")
-        self.folder, self.project = Path(self._scratch.name), open_project(Path(job.folder))
+        self.folder = Path(self._scratch.name)
+        self.project = open_project(Path(job.folder))
         self.setup = Setup(
             np.datetime64(job.first), np.datetime64(job.last), job.outlet, job.weather
         )
-        self.executable, self._written = job.executable, dict[str, str]()
+        self.executable = job.executable
+        self._written = dict[str, str]()
         for name, path in self.project.inputs().items():
             shutil.copyfile(path, self.folder / name)
         self._write(configured := self.project.configured(self.setup))
@@ -74,7 +76,8 @@ class Workshop:
             (self.folder / stale).unlink(missing_ok=True)
         started = time.monotonic()
         status = self._execute(time_limit)
-        seconds, log = time.monotonic() - started, (self.folder / _LOG).read_bytes()
+        seconds = time.monotonic() - started
+        log = (self.folder / _LOG).read_bytes()
         try:
             if seconds >= time_limit:
                 raise InputError(f"it was stopped at the time limit of {time_limit:.3g} s")
@@ -103,7 +106,8 @@ class Workshop:
             engine.kill()
 
     def _flow(self) -> NDArray:
-        flow, (first, last) = self.project.flow(self.folder, self.setup), self.setup[:2]
+        flow = self.project.flow(self.folder, self.setup)
+        (first, last) = self.setup[:2]
         if not np.array_equal(flow.index.values, days := np.arange(first, last + 1)):
             raise InputError(
                 f"{self.project.result} has {len(flow)} days, not the {len(days)} asked for"

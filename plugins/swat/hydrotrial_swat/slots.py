@@ -109,8 +109,10 @@ def _slots(edit: Edit, name: str, file: str, text: str) -> Iterator[Slot]:
             if match[2] == name:
                 yield Slot(file, *match.span(1), float(match[1]))
         return
-    (row, first, width), lines = _SOIL[name], text.split("\n")
-    line, offset = lines[row].rstrip(), sum(len(own) + 1 for own in lines[:row])
+    (row, first, width) = _SOIL[name]
+    lines = text.split("\n")
+    line = lines[row].rstrip()
+    offset = sum(len(own) + 1 for own in lines[:row])
     starts = range(first, len(line), width)
     layered = name in _LAYERED and name not in _TOP_LAYER_ONLY
     for layer, start in enumerate(starts if layered else starts[:1], start=1):
@@ -149,7 +151,9 @@ def editor(edits: Sequence[Edit], found: Sequence[Sequence[Slot]], texts: Texts)
     originals = np.array([slot.original for slot in slots])
 
     def edited(values: NDArray) -> Texts:
-        numbers, parts, done = originals.copy(), dict[str, list[str]](), dict[str, int]()
+        numbers = originals.copy()
+        parts = dict[str, list[str]]()
+        done = dict[str, int]()
         for edit, place, value in zip(edits, places, values, strict=True):
             if not np.isnan(value):
                 numbers[place] = changed(edit.kind, numbers[place], value)

@@ -164,10 +164,8 @@ def test_a_killed_calibration_resumes_to_the_same_result(plus, swatplus, tmp_pat
 def test_the_key_follows_the_inputs_and_the_engine_but_not_old_outputs(plus, swatplus, tmp_path):
     (engine := tmp_path / "engine").write_bytes(swatplus.read_bytes())
     engine.chmod(0o755)
-    data, models = (
-        two_years(plus),
-        {"m": SWAT(project=plus, executable=engine, parameters={}, warmup_days=0)},
-    )
+    data = two_years(plus)
+    models = {"m": SWAT(project=plus, executable=engine, parameters={}, warmup_days=0)}
 
     def fits():
         done = run(tmp_path / "run", models, data=data, splits=SHORT)

@@ -62,9 +62,13 @@ class Tune(Model):
     _folder: Path = PrivateAttr(default=Path())
 
     base, members = _inherited("base"), _inherited("members", 1)
-    scope, steps, by_period = _inherited("scope"), _inherited("steps"), _inherited("by_period")
-    inputs, attributes = _of_any_candidate("inputs"), _of_any_candidate("attributes")
-    optional, gpu = _of_any_candidate("optional"), _inherited("gpu")
+    scope = _inherited("scope")
+    steps = _inherited("steps")
+    by_period = _inherited("by_period")
+    inputs = _of_any_candidate("inputs")
+    attributes = _of_any_candidate("attributes")
+    optional = _of_any_candidate("optional")
+    gpu = _inherited("gpu")
 
     @property
     def block_size(self) -> int:
@@ -146,7 +150,8 @@ class Tune(Model):
             candidate.prepare()
 
     def fit(self, data: xr.Dataset, context: Context) -> xr.Dataset:
-        choices, results = list[Choice](), list[xr.Dataset]()
+        choices = list[Choice]()
+        results = list[xr.Dataset]()
 
         def judge(proposed: Sequence[Choice]) -> list[float]:
             found = self._validate(proposed, data, context)
@@ -164,7 +169,8 @@ class Tune(Model):
             raise CatchmentError(
                 f"every trial failed; the first: {max(trials['failure'].values[0])}"
             )
-        best, ids = choices[np.nanargmin(losses)], data["catchment"].values
+        best = choices[np.nanargmin(losses)]
+        ids = data["catchment"].values
         for name in ids if (failed := np.isnan(losses).sum()) else ():
             context.note(name, f"{failed} of {len(losses)} trials failed; see tuning_trials")
         record = xr.Dataset(

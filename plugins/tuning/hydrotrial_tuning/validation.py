@@ -36,13 +36,15 @@ def run_fold(
 ) -> xr.Dataset:
     """The median score and its median distance from the ideal, or why there are none."""
     model, fold = task
-    observed, training = data["flow"].notnull().values, data["training"].values.copy()
+    observed = data["flow"].notnull().values
+    training = data["training"].values.copy()
     if validation == "time":
         known, judged = forward_fold(observed, fold, folds)
     else:
         shuffled = np.random.default_rng(seed).permutation(np.flatnonzero(training))
         training[shuffled[fold::folds]] = False
-        known, judged = np.ones_like(observed), observed & ~training[:, None]
+        known = np.ones_like(observed)
+        judged = observed & ~training[:, None]
 
     def context(simulation: xr.Dataset | None) -> Context:
         return Context(step, seed, case, base=base and Base(base[0], simulation), bands=False)
@@ -93,10 +95,8 @@ def _scores(metric: Metric, truth: xr.DataArray, flow: np.ndarray, step: steps.S
     scored = truth.notnull().values
     if not np.isfinite(flow[scored]).all():
         raise CatchmentError("simulated flow is not finite")
-    span, to = (
-        steps.span_of(truth["time"].values, step),
-        steps.coarsest([step, metric.step or step]),
-    )
+    span = steps.span_of(truth["time"].values, step)
+    to = steps.coarsest([step, metric.step or step])
     observed, simulated = (
         contract.align(contract.label(own.reset_coords(drop=True).to_dataset()), span, step, to)
         for own in (truth, truth.copy(data=np.where(scored, flow, np.nan)))

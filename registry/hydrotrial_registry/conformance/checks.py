@@ -53,7 +53,8 @@ def same(first: Any, second: Any, tolerance: float = 0) -> bool:
 
 class Checks:
     def __init__(self, plugin: Any) -> None:
-        self.plugin, self.cleanup = plugin, ExitStack()
+        self.plugin = plugin
+        self.cleanup = ExitStack()
 
     def findings(self) -> list[Finding]:
         methods = [own for kind in type(self).__mro__[::-1] for own in vars(kind).values()]

@@ -53,7 +53,8 @@ class ModelChecks(Checks):
         return {f"0{n}": river(n, years, hourly, series, model.attributes) for n in range(3)}
 
     def run(self, records: Mapping[str, xr.Dataset]) -> Run:
-        models, base = {_LABEL: self.plugin}, base_of(self.plugin)
+        models = {_LABEL: self.plugin}
+        base = base_of(self.plugin)
         models |= {base: "gr4h" if self.plugin.steps == ("hour",) else "gr4j"} if base else {}
         options: Any = {"models": models, "metrics": ["nse"], "baselines": False, "analyses": False}
         experiment = hydrotrial.Experiment(

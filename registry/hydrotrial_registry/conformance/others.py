@@ -51,7 +51,8 @@ class SplitterChecks(Checks):
         return found
 
     def _agree(self, data: xr.Dataset) -> bool:
-        ids, masks = data["catchment"].values, self.masks(data)
+        ids = data["catchment"].values
+        masks = self.masks(data)
         first = {key: own for key, own in self.first.items() if key[0] in ids}
         return masks.keys() == first.keys() and all(same(masks[key], first[key]) for key in first)
 

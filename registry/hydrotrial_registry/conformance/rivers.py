@@ -21,7 +21,8 @@ def river(
     static: Collection[str] = (),
 ) -> xr.Dataset:
     """Any further `series` and `static` attributes are random numbers between 0 and 1."""
-    rng, per_day = np.random.default_rng(seed), 24 if hourly else 1
+    rng = np.random.default_rng(seed)
+    per_day = 24 if hourly else 1
     ends = (str(FIRST_YEAR), str(FIRST_YEAR + years))
     time = pd.date_range(*ends, freq="h" if hourly else "D", inclusive="left", unit="s")
     season = np.sin(2 * np.pi * (time.day_of_year.to_numpy() - 110) / 365)
