@@ -42,3 +42,13 @@ def test_steps_are_recognised():
         "2D": None,
     }.items():
         assert steps.step_of(pd.date_range("1960", periods=5, freq=freq).values) == step
+
+
+@given(st.integers(-500_000, 500_000), st.integers(0, 30_000), st.sampled_from(steps.STEPS))
+def test_the_whole_steps_of_a_span_are_its_outer_edges(start, length, step):
+    edges = steps.edges(span := steps.Span(start, start + length), step)
+    whole, last_step = steps.whole(span, step)
+    if len(edges) < 2:
+        assert last_step < whole.start
+    else:
+        assert (*whole, last_step) == tuple(edges[[0, -1, -2]])

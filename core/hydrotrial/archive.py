@@ -26,7 +26,7 @@ from hydrotrial.staging import (
     read_one,
     source_keys,
 )
-from hydrotrial.workers import in_threads
+from hydrotrial.threads import in_threads
 
 _CHUNK = 8  # catchments; zarr spends more on a smaller chunk than on its bytes
 _MARK = "hydrotrial_source"

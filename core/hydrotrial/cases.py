@@ -132,9 +132,8 @@ def divide(experiment: Experiment, sites: Mapping[str, Site], jobs: Jobs) -> Tes
             content = site.content(["flow", *splitter.inputs, *splitter.optional])
             key = digest(code, experiment.seed, site.id, site.span, content)
             length = steps.count(site.span, site.step)
-            requests[label, site.id] = Request(
-                key, task, site, (site.span, *map(site.has, splitter.optional)), length
-            )
+            shape = (site.span, *map(site.has, splitter.optional))
+            requests[label, site.id] = Request(key, task, site, shape, length, source=site.piece)
     jobs.ensure("split", list(requests.values()))
 
     tests = Tests()

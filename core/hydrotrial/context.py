@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from hydrotrial import contract, workers
+from hydrotrial import contract, tasks
 from hydrotrial.interfaces import Model
 from hydrotrial.keys import digest
 from hydrotrial.steps import Step
@@ -105,7 +105,7 @@ class Context:
         common = digest(self._code, function.__module__, name, shared)
         pieces = [(f"task/{digest(common, item)}", item) for item in items]
         missing = {digest(store.folder.url, t[0]): t for t in pieces if not store.has(t[0])}
-        workers.spread(partial(_keep, store, call), missing, self._gpu)
+        tasks.spread(partial(_keep, store, call), missing, self._gpu)
         return [store.read(piece) for piece, _ in pieces]
 
     def close(self) -> None:

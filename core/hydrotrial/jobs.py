@@ -12,7 +12,8 @@ import xarray as xr
 from hydrotrial import contract
 from hydrotrial.errors import InputError, StoreError, cause
 from hydrotrial.store import DamagedPiece, Entry, Store
-from hydrotrial.workers import Workers, in_threads
+from hydrotrial.threads import in_threads
+from hydrotrial.workers import Workers
 
 Output = tuple[xr.Dataset | None, list[dict[str, Any]]]
 """A block's arrays, and the facts about each of its items."""
@@ -45,6 +46,8 @@ class Request:
     length: int = 1
     block_size: int = 64
     gpu: bool = False
+    source: str = ""
+    """The piece with its data. A block whose items lie together opens few files."""
 
 
 @dataclass(frozen=True)
@@ -104,6 +107,11 @@ def _after_death(job: Job, deaths: Counter[Hashable]) -> list[Job]:
     return [replace(job, items={key: job.items[key] for key in half}) for half in halves]
 
 
+def _by_source(requests: Sequence[Request]) -> list[Request]:
+    order = {source: n for n, source in enumerate(dict.fromkeys(r.source for r in requests))}
+    return sorted(requests, key=lambda request: order[request.source])
+
+
 class Jobs:
     """Runs one wave of independent jobs at a time, and counts what it did."""
 
@@ -156,21 +164,20 @@ class Jobs:
         """Work that is not stored by key: each item with its result, or its worker's death."""
         if items:
             self.progress(stage=stage, done=0, total=len(items))
-        done = 0
-        waiting = list(items)
-        for is_retry in (False, True):  # a worker may have been killed from outside
-            finished = self.workers.map(function, waiting, is_retry)
-            waiting = []
-            for item, result in finished:
-                if (
-                    not is_retry
-                    and isinstance(result, Exception)
-                    and not isinstance(result, TimeoutError)
-                ):
-                    waiting.append(item)
-                    continue
-                self.progress(stage=stage, done=(done := done + 1), total=len(items))
+        for done, outcome in enumerate(self._twice_if_killed(function, items), start=1):
+            self.progress(stage=stage, done=done, total=len(items))
+            yield outcome
+
+    def _twice_if_killed(
+        self, function: Callable[[Any], Any], items: Sequence[Any]
+    ) -> Iterator[tuple[Any, Any]]:
+        again = []
+        for item, result in self.workers.map(function, items):
+            if isinstance(result, Exception) and not isinstance(result, TimeoutError):
+                again.append(item)
+            else:
                 yield item, result
+        yield from self.workers.map(function, again, alone=True)
 
     def _of(self, kind: str) -> dict[str, Outcome]:
         if kind not in self._known:
@@ -180,7 +187,7 @@ class Jobs:
     def blocks(self, requests: list[Request], slots: int) -> list[Job]:
         """Equal blocks, enough of them to keep every slot busy until the wave ends."""
         groups: dict[Hashable, list[Request]] = {}
-        for request in requests:
+        for request in _by_source(requests):
             groups.setdefault((id(request.task), request.shape), []).append(request)
         jobs = []
         share = ceil(len(requests) / (_JOBS_PER_SLOT * slots if slots > 1 else 1))

@@ -72,10 +72,10 @@ class Needs:
         start = max((series.start for series in inputs.values()), default=site.span.start)
         stop = min((series.stop for series in inputs.values()), default=site.span.stop)
         first, last = self.reach.get(site.id, (start, stop))
-        boundaries = steps.edges(Span(max(start, first), min(stop, last)), self.step)
-        if len(boundaries) < 2 or boundaries[-2] < boundaries[0] + self.warmup:
+        span, last_step = steps.whole(Span(max(start, first), min(stop, last)), self.step)
+        if last_step < span.start + self.warmup:
             return f"its forcing does not outlast the warm-up of {self.warmup // 24} days"
-        return Span(int(boundaries[0]), int(boundaries[-1]))
+        return span
 
 
 def _reach(chain: Sequence[Model], catchment: str) -> Span | None:

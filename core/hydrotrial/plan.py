@@ -207,7 +207,7 @@ class Plan:
         shape = (target.span, tuple(site.has(name) for name in needs.given))
         length = steps.count(target.span, site.step)
         model = task.setup.model
-        return Request(key, task, target, shape, length, model.block_size, model.gpu)
+        return Request(key, task, target, shape, length, model.block_size, model.gpu, site.piece)
 
     def _fits(self, trial: Trial) -> Iterator[Wanted]:
         setup = trial.setup
@@ -231,11 +231,9 @@ class Plan:
                 base = self._code[trial.base.label] if trial.base else None
                 key = digest(common, base, inputs)
                 everyone = list(trial.targets.values())
-                yield (
-                    trial,
-                    list(inputs),
-                    Request(key, PooledFit(setup, member), everyone, None, 1, 1, setup.model.gpu),
-                )
+                pooled = PooledFit(setup, member)
+                request = Request(key, pooled, everyone, block_size=1, gpu=setup.model.gpu)
+                yield trial, list(inputs), request
 
     def _simulations(self, trial: Trial) -> Iterator[Wanted]:
         donors = {}
@@ -277,11 +275,8 @@ class Plan:
                 key = digest(code, simulation.key, site.content(data), window, masks)
                 entrant = Entrant(site, simulation.piece, window, masks)
                 shape = (window, tuple(masks), tuple(map(site.has, data)))
-                yield (
-                    trial,
-                    [name],
-                    Request(key, task, entrant, shape, steps.count(window, site.step)),
-                )
+                length = steps.count(window, site.step)
+                yield trial, [name], Request(key, task, entrant, shape, length, source=site.piece)
 
 
 def _check_size(experiment: Experiment, tests: Sequence[Test], folds: int) -> None:

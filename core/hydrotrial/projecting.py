@@ -105,7 +105,8 @@ def _weather(
             content = site.content([*names, "latitude", "longitude"])
             key = digest(options, name, content, site.span, target.periods)
             length = max(scenario.length, steps.count(site.span, site.step))
-            request = Request(key, task, target, (product, site.span, *names), length)
+            shape = (product, site.span, *names)
+            request = Request(key, task, target, shape, length, source=site.piece)
             yield (scenario.name, product, name), request
 
 
@@ -122,8 +123,9 @@ def _flows(
                 if isinstance(entry := jobs.outcome(made), Entry):
                     key = digest(entry.key, keys[name])
                     shape = (made.shape, chain.shape(name))
+                    item = (entry.piece, targets)
                     request = Request(
-                        key, task, (entry.piece, targets), shape, made.length, block_size
+                        key, task, item, shape, made.length, block_size, source=entry.piece
                     )
                     yield (scenario.name, label, name), request
 

@@ -19,7 +19,7 @@ from hydrotrial.jobs import Jobs, Output, Request
 from hydrotrial.keys import digest, file_digest, fingerprint
 from hydrotrial.steps import Span, Step
 from hydrotrial.store import Entry, Store
-from hydrotrial.workers import in_threads
+from hydrotrial.threads import in_threads
 
 
 class Series(NamedTuple):

@@ -55,6 +55,13 @@ def edges(span: Span, step: Step) -> NDArray[np.int64]:
     return moments[moments >= span.start]
 
 
+def whole(span: Span, step: Step) -> tuple[Span, int]:
+    """The span of the whole steps inside `span`, and the start of the last."""
+    first, last = stamps(span).astype(_NUMPY_TYPE[step])
+    start, following, last_step, stop = hours([first, first + 1, last - 1, last]).tolist()
+    return Span(start if start == span.start else following, stop), last_step
+
+
 def edges_of(time: ArrayLike, step: Step) -> NDArray[np.int64]:
     """The boundaries of the consecutive steps that start at `time`."""
     time = np.asarray(time)

@@ -15,7 +15,7 @@ import hydrotrial
 from hydrotrial import lookup, steps
 from hydrotrial.errors import InputError, listing
 from hydrotrial.staging import Site, read_one
-from hydrotrial.workers import in_threads
+from hydrotrial.threads import in_threads
 from hydrotrial_registry.loading import build, load_experiment
 
 if TYPE_CHECKING:
