@@ -1,3 +1,4 @@
+import os
 import shutil
 import subprocess
 import sys
@@ -226,3 +227,25 @@ class Unimportable(Ratio):
 def test_a_plugin_that_workers_cannot_load_is_an_error_and_no_hang(tmp_path):
     with pytest.raises(InputError, match=r"a worker cannot load a plugin .*No module named"):
         run(tmp_path, {"m": Unimportable()}, workers=1)
+
+
+def test_workers_leave_the_environment_as_it_was(tmp_path, monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "3")
+    monkeypatch.delenv("NUMBA_NUM_THREADS", raising=False)
+    before = dict(os.environ)
+    run(tmp_path, {"m": Ratio()}, workers=1)
+    assert dict(os.environ) == before
+
+
+def test_blocks_follow_the_pieces_of_the_data_and_not_the_order_of_ids(tmp_path):
+    ids = [f"{n % 8}-{n}" for n in range(96)]
+    manifest = run(tmp_path, {"m": Ratio()}, dict.fromkeys(ids, weather(1))).manifest
+    for block in manifest["results"][0]["simulations"].values():
+        assert len({manifest["data"][name]["piece"] for name in block}) <= 5
+
+
+def test_a_worker_that_joins_with_other_code_computes_nothing(tmp_path, monkeypatch):
+    monkeypatch.setattr("hydrotrial.runner.sources", lambda experiment: {"toys": "another"})
+    with pytest.raises(InputError, match="holds another version of toys"):
+        run(tmp_path, {"m": Ratio()}, workers=1)
+    assert hydrotrial.open_run(tmp_path).stored_jobs()["split"] == 0

@@ -205,6 +205,12 @@ def test_a_dry_run_counts_what_the_run_then_does(tmp_path, cli):
     )
     after = hydrotrial.dry_run(load_experiment(file), tmp_path / "run")
     assert after["jobs"].sum() == 0 and after["cached"].equals(after["results"])
+    file.write_text(file.read_text().replace("2002]", "2001]"))
+    files = sorted(tmp_path.rglob("*"))
+    other_split = hydrotrial.dry_run(load_experiment(file), tmp_path / "run")
+    assert (
+        other_split["cached"].tolist() == [4, 0, 0, 0, 0] and sorted(tmp_path.rglob("*")) == files
+    )
 
 
 CLEAN = "date,precip (mm/d),tmean (degC),flow (mm/d)\n" + "".join(

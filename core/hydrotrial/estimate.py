@@ -2,11 +2,12 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing
+from dataclasses import dataclass
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import pandas as pd
+import xarray as xr
 
 from hydrotrial.experiment import Experiment
 from hydrotrial.folder import Folder
@@ -20,32 +21,41 @@ _BYTES = {"fit": 1_000, "score": 20_000}
 _BYTES_PER_STEP = 24
 
 
-class _Counting(Jobs):
-    """Computes the stages that planning needs in a scratch folder, and only counts the others."""
+@dataclass(frozen=True)
+class _Overlay(Store):
+    """A scratch folder over the run's own, which is only read."""
 
-    def __init__(self, scratch: Store, real: Store, workers: Workers, slots: int) -> None:
-        super().__init__(scratch, workers, lambda **_: None)
-        self.real = real
+    real: Store
+
+    def index(self, kind: str) -> dict[str, Entry]:
+        return self.real.index(kind)
+
+    def read(self, piece: str, *selection: Any, **named: Any) -> xr.Dataset:
+        source = Store(self.folder) if self.has(piece) else self.real
+        return source.read(piece, *selection, **named)
+
+
+class _Counting(Jobs):
+    """Computes the stages that planning needs, and only counts the others."""
+
+    def __init__(self, store: _Overlay, slots: int) -> None:
+        super().__init__(store, Workers(0, None, {}), lambda **_: None)
         self.slots = slots
-        self.rows = list[dict[str, Any]]()
+        self.rows: list[dict[str, Any]] = []
 
     def ensure(self, stage: str, requests: Sequence[Request], here: bool = False) -> None:
-        distinct = {request.key: request for request in requests}
-        kind = requests[0].task.kind if requests else ""
-        stored = self.real.index(kind) if requests else {}
-        missing = [own for key, own in distinct.items() if key not in stored]
+        if not requests:
+            return
+        kind, missing = requests[0].task.kind, self.missing(requests)
         if stage in ("read", "split"):
             super().ensure(stage, requests, here)
-            size = (
-                sum(self.store.folder.sizes(f"store/{kind}").values())
-                * len(missing)
-                / len(distinct)
-            )
+            size = sum(self.store.folder.sizes(f"store/{kind}").values())
         else:
-            self._of(kind).update({key: Entry(key, "", {}) for key in distinct})
+            self._of(kind).update({own.key: Entry(own.key, "", {}) for own in missing})
             size = sum(_BYTES.get(stage, _BYTES_PER_STEP * own.length) for own in missing)
-        counts = {"results": len(distinct), "cached": len(distinct) - len(missing)}
-        jobs = len(self.blocks(missing, self.slots)) if missing else 0
+        results = len({request.key for request in requests})
+        counts = {"results": results, "cached": results - len(missing)}
+        jobs = len(self.blocks(missing, self.slots))
         self.rows.append({"stage": stage, **counts, "jobs": jobs, "megabytes": size / 1e6})
 
     def each(
@@ -62,7 +72,7 @@ def dry_run(
     folder = Folder(out)
     folder.check_free()
     slots = Workers(workers, None, {}, cluster=experiment.cluster).slots()
-    with TemporaryDirectory(prefix="hydrotrial-") as scratch, closing(Workers(0, None, {})) as none:
-        jobs = _Counting(Store(Folder(scratch)), Store(folder), none, slots)
+    with TemporaryDirectory(prefix="hydrotrial-") as scratch:
+        jobs = _Counting(_Overlay(Folder(scratch), Store(folder)), slots)
         plan_of(experiment, names, jobs)[0].execute(jobs)
     return pd.DataFrame(jobs.rows).groupby("stage", sort=False).sum().reset_index()

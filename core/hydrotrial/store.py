@@ -78,8 +78,9 @@ class Store:
 
     def gather(self, pieces: Mapping[str, str], names: Collection[str] | None = None) -> xr.Dataset:
         """Catchments, each from the piece that holds it, in the order given."""
-        parts = [self.read(piece, names, ids) for piece, ids in by_piece(pieces).items()]
-        joined = contract.join(parts)
+        joined = contract.join(
+            [self.read(own, names, ids) for own, ids in by_piece(pieces).items()]
+        )
         in_order = list(joined["catchment"].values) == list(pieces)
         return joined if in_order else joined.sel(catchment=list(pieces))
 

@@ -18,6 +18,7 @@ from hydrotrial.threads import Result, Task, cores
 _SETTINGS = {
     "distributed.worker.multiprocessing-method": "spawn",
     "distributed.admin.large-graph-warning-threshold": "1GB",  # a regional fit lists all its sites
+    "distributed.admin.low-level-log-length": 0,  # it would keep the last 1,000 jobs' inputs
     "distributed.worker.profile.enabled": False,
     "distributed.scheduler.http.routes": [],
     "distributed.worker.http.routes": [],

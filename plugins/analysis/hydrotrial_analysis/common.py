@@ -37,16 +37,17 @@ def finished_by_all(table: pd.DataFrame, compared: list[str]) -> pd.DataFrame:
     return table[table.groupby([*compared, "catchment"])["model"].transform("size") == models]
 
 
-def summaries(run: Run, analysis: Analysis) -> Iterator[tuple[dict[str, str], xr.Dataset]]:
+def summaries(
+    run: Run, analysis: Analysis, **only: str
+) -> Iterator[tuple[dict[str, str], xr.Dataset]]:
     """For each model and case that has any, where it is and what the analysis summarised."""
-    models = own_models(run)
-    trials = {
-        (own["model"], own["split"], own["case"]): None
+    trials = dict.fromkeys(
+        (own["model"], own["split"], own["case"])
         for own in run.manifest["results"]
-        if own["scores"]
-    }
+        if own["scores"] and own.items() >= only.items()
+    )
     for model, split, case in trials:
-        if model in models or analysis.with_baselines:
+        if model in own_models(run) or analysis.with_baselines:
             found = run.summaries(analysis.registered_name(), model, split, case)
             if found.data_vars:
                 yield {"model": model, "split": split, "case": case}, found

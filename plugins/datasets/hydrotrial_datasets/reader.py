@@ -13,6 +13,7 @@ from hydrotrial import CatchmentError, Dataset, InputError, LocalPath
 from hydrotrial.errors import unknown
 from hydrotrial.options import refuse
 from hydrotrial_datasets import attributes, pet, quality
+from hydrotrial_datasets.memory import Memory
 from hydrotrial_datasets.record import Record, merge
 from hydrotrial_datasets.sheet import Format
 
@@ -41,7 +42,7 @@ class Reader(Dataset):
     products: dict[str, Dataset] = {}
     """Other forcing for the same catchments, by name. Models choose it with `forcing`."""
 
-    _memory: dict[Hashable, Any] = PrivateAttr(default_factory=dict)
+    _memory: Memory = PrivateAttr(default_factory=Memory)
 
     @field_validator("pet", mode="wrap")
     @classmethod

@@ -19,6 +19,7 @@ from hydrotrial.errors import listing, unknown
 from hydrotrial_datasets import dates, units
 from hydrotrial_datasets.attributes import in_contract_units
 from hydrotrial_datasets.files import is_cube
+from hydrotrial_datasets.memory import InUse
 from hydrotrial_datasets.names import TIME_PARTS, find, interpret
 from hydrotrial_datasets.numbers import to_numbers, without_codes
 from hydrotrial_datasets.record import Record, Series
@@ -240,7 +241,7 @@ class CubeSource:
     def __init__(self, path: Path, rules: Rules) -> None:
         self.path = path
         self.rules = rules
-        self._blocks = dict[int, xr.Dataset]()
+        self._blocks = InUse[xr.Dataset]()
         with self._open() as data:
             self.headers = [str(name) for name in data.variables]
             dated = [name for name in data.dims if data[name].dtype.kind == "M"]
@@ -298,14 +299,15 @@ class CubeSource:
         """Neighbours are read together, since most of a read's cost is not in its bytes."""
         position = self._ids[catchment] if self._ids else 0
         start = position - position % _NEIGHBOURS
+
+        def neighbours() -> xr.Dataset:
+            with self._open() as data:
+                wanted = data[[h for weights in self.variables.values() for h in weights]]
+                rows = {self.across: slice(start, start + _NEIGHBOURS)}
+                return wanted.isel(rows, missing_dims="ignore").compute()
+
         with _HDF5:
-            if start not in self._blocks:
-                with self._open() as data:
-                    wanted = data[[h for weights in self.variables.values() for h in weights]]
-                    rows = {self.across: slice(start, start + _NEIGHBOURS)}
-                    block = wanted.isel(rows, missing_dims="ignore").compute()
-                self._blocks = dict([*self._blocks.items()][-3:]) | {start: block}
-            block = self._blocks[start]
+            block = self._blocks.get(start, neighbours)
         return block.isel({self.across: position - start}) if self._ids else block
 
     def read(self, catchment: str) -> Record:

@@ -1,7 +1,6 @@
 """A user's own files."""
 
 import codecs
-import threading
 from pathlib import Path
 from typing import Any, Literal
 
@@ -12,14 +11,12 @@ from hydrotrial.contract import VARIABLES
 from hydrotrial.errors import listing, unknown
 from hydrotrial.options import refuse
 from hydrotrial_datasets.files import is_cube, locate
+from hydrotrial_datasets.memory import InUse
 from hydrotrial_datasets.names import find, interpret
 from hydrotrial_datasets.reader import Reader
 from hydrotrial_datasets.record import Record
 from hydrotrial_datasets.sheet import Format
 from hydrotrial_datasets.source import Rules, Source, open_source, require_columns
-
-_OPEN_FILES = 4
-_RECENT = threading.Lock()
 
 
 class Table(Reader):
@@ -98,16 +95,10 @@ class Table(Reader):
             columns["flow"] = None
         return Rules(columns, units, True, form, self.date_format, self.decimal, self.missing)
 
-    def _open(self, path: Path, of_flow: bool, at_once: int = 1) -> Source:
-        """Recent files stay open, since the next catchments may be in the same `at_once` files."""
-        recent: dict[tuple[Path, bool], Source] = self.remember("open", dict)
-        source = recent.get((path, of_flow)) or open_source(path, self._rules(of_flow))
-        with _RECENT:
-            recent.pop((path, of_flow), None)
-            recent[path, of_flow] = source
-            for old in list(recent)[: -_OPEN_FILES * at_once]:
-                del recent[old]
-        return source
+    def _open(self, path: Path, of_flow: bool, at_once: int = 2) -> Source:
+        """The last `at_once` files stay open, since the next catchment may be in the same."""
+        in_use: InUse[Source] = self.remember("open", InUse)
+        return in_use.get((path, of_flow), lambda: open_source(path, self._rules(of_flow)), at_once)
 
     def _find(self, of_flow: bool) -> dict[str, list[tuple[str, Path]]]:
         """By catchment, its id in each of its files."""

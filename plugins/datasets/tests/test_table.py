@@ -1,4 +1,7 @@
+import pickle
 import re
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
@@ -273,3 +276,21 @@ def test_an_hour_column_is_not_added_to_dates_that_hold_it(tmp_path):
     for dates in (time, time.date):
         text = pd.DataFrame({"date": dates, "hour": time.hour, "P (mm)": 1}).to_csv(index=False)
         np.testing.assert_array_equal(read(tmp_path, text)["time"], time)
+
+
+def test_many_threads_do_not_take_each_others_open_files(tmp_path, monkeypatch):
+    for file in range(8):
+        tables = {f"{file}-{n}": CLEAN for n in range(5)}
+        pd.concat(tables, names=["id"]).to_csv(tmp_path / f"{file}.csv")
+    data, opened, in_step = Table(path=tmp_path), [], threading.Barrier(8)
+    names, open_source = data.available(), table.open_source
+    monkeypatch.setattr(table, "open_source", lambda *a: opened.append(a) or open_source(*a))
+
+    def read_file(file):
+        for name in names[5 * file : 5 * file + 5]:
+            in_step.wait(60)
+            data.read(name)
+
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(read_file, range(8)))
+    assert len(opened) <= 8 and len(pickle.dumps(data)) < 2000
