@@ -68,7 +68,7 @@ def _source_of(out: Path) -> str | None:
 def _write(dataset: Dataset, names: Sequence[str], scratch: Path, key: str) -> Staged:
     """The time axis is known only once all is read, so series wait on disk until then."""
     staged = Staged()
-    labels = dict[str, dict]()
+    labels: dict[str, dict] = {}
 
     def spool(name: str) -> tuple[str, dict]:
         record, facts = read_one(dataset, name)

@@ -137,7 +137,7 @@ def divide(experiment: Experiment, sites: Mapping[str, Site], jobs: Jobs) -> Tes
     jobs.ensure("split", list(requests.values()))
 
     tests = Tests()
-    cases = dict[tuple[str, str], Test]()
+    cases: dict[tuple[str, str], Test] = {}
     for (label, name), request in requests.items():
         outcome = jobs.outcome(request)
         if isinstance(outcome, str):

@@ -63,6 +63,13 @@ def label(data: xr.Dataset) -> xr.Dataset:
     return data
 
 
+def band_names(name: str, step: Step, own_step: Step) -> list[str]:
+    """A series' lower and upper limit. A sum of days' limits is none for the month, so each step
+    has its own."""
+    suffix = "" if step == own_step else f"@{step}"
+    return [f"{name}_lower{suffix}", f"{name}_upper{suffix}"]
+
+
 def check_record(record: xr.Dataset, catchment: str) -> Step:
     """Hold one catchment's record to the contract, and return its step."""
     dated = "time" in record.coords and record["time"].dtype.kind == "M"

@@ -5,9 +5,8 @@ from functools import cached_property
 
 import pandas as pd
 
+from hydrotrial.ranking import CASE
 from hydrotrial.steps import Step
-
-_CASE = ["split", "case"]
 
 
 @dataclass(frozen=True)
@@ -22,9 +21,9 @@ class Explanation:
     @cached_property
     def importance(self) -> pd.DataFrame:
         """Each feature's mean |SHAP value| by split and case, the largest first."""
-        sizes = self.table.set_index(_CASE).filter(regex="^shap:").abs().fillna(0)
-        means = sizes.rename(columns=lambda name: name.removeprefix("shap:")).groupby(_CASE).mean()
+        sizes = self.table.set_index(CASE).filter(regex="^shap:").abs().fillna(0)
+        means = sizes.rename(columns=lambda name: name.removeprefix("shap:")).groupby(CASE).mean()
         table = means.melt(var_name="feature", value_name="importance", ignore_index=False)
-        table["share"] = table["importance"] / table.groupby(_CASE)["importance"].transform("sum")
-        order = {"by": [*_CASE, "importance"], "ascending": [True, True, False]}
+        table["share"] = table["importance"] / table.groupby(CASE)["importance"].transform("sum")
+        order = {"by": [*CASE, "importance"], "ascending": [True, True, False]}
         return table.reset_index().sort_values(**order, kind="stable", ignore_index=True)

@@ -62,7 +62,7 @@ def work(job: Job) -> dict[str, Outcome]:
     """Compute and store one block."""
     outcomes: dict[str, Outcome] = {}
     arrays = []
-    facts = dict[str, dict[str, Any]]()
+    facts: dict[str, dict[str, Any]] = {}
     for keys, output in _halve_on_failure(job, list(job.items)):
         if isinstance(output, str):
             outcomes[keys[0]] = output

@@ -114,7 +114,7 @@ def check(experiment: Experiment, by_id: Mapping[str, Site]) -> dict[str, Needs]
     """Refuse an experiment that the data cannot serve; otherwise give each model's needs."""
     sites = list(by_id.values())
     step = common_step(sites)
-    needs = dict[str, Needs]()
+    needs: dict[str, Needs] = {}
     for label in experiment.entrants:
         try:
             if label in experiment.models:

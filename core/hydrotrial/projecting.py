@@ -138,7 +138,7 @@ def _write(
     flows: Wanted,
     passed_over: Mapping[str, str],
 ) -> None:
-    rows = dict[str, list[dict[str, Any]]]()
+    rows: dict[str, list[dict[str, Any]]] = {}
     failures = []
     pieces: dict[str, dict[tuple[str, str], dict[str, str]]] = {"weather": {}, "flows": {}}
     for kind, column, wanted in (("weather", "forcing", weather), ("flows", "model", flows)):

@@ -6,7 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-_GROUP, _METRIC = ["split", "case", "period"], ["metric", "variable", "step"]
+CASE = ["split", "case"]
+METRIC = ["metric", "variable", "step"]
+"""The columns of the scores that name a case, and those that name a metric."""
+
+_GROUP = [*CASE, "period"]
 
 
 def rank(
@@ -54,12 +58,16 @@ def compared(scores: pd.DataFrame, ranked_on: Sequence[Mapping[str, Any]]) -> pd
 
     `rank` is the metric's place in `ranked_on`, and `distance` how far the value is from its ideal.
     """
-    metrics = pd.DataFrame(ranked_on).drop_duplicates(_METRIC).reset_index(names="rank")
-    table = scores.dropna(subset="value").merge(metrics, on=_METRIC)
-    where = [*_GROUP, "rank"]
-    models = table.groupby(where)["model"].transform("nunique")
-    table = table[table.groupby([*where, "catchment"])["model"].transform("size") == models]
+    metrics = pd.DataFrame(ranked_on).drop_duplicates(METRIC).reset_index(names="rank")
+    table = scores.dropna(subset="value").merge(metrics, on=METRIC)
+    table = finished_by_all(table, [*_GROUP, "rank"])
     return table.assign(distance=(table["value"] - table["ideal"]).abs())
+
+
+def finished_by_all(table: pd.DataFrame, group: list[str]) -> pd.DataFrame:
+    """Within each group, the rows of the catchments that every model has."""
+    models = table.groupby(group)["model"].transform("nunique")
+    return table[table.groupby([*group, "catchment"])["model"].transform("size") == models]
 
 
 def _column_names(ranked_on: Sequence[Mapping[str, Any]]) -> list[str]:

@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from hydrotrial.cases import CALIBRATION
-from hydrotrial.errors import InputError, unknown
+from hydrotrial.errors import InputError
 from hydrotrial.interfaces import Model, base_of
 from hydrotrial.keys import digest
 from hydrotrial.modelling import Setup, Simulate, Target, code_of
@@ -110,11 +110,7 @@ def model_of(run: Run, label: str) -> Model:
 
 def cases_of(run: Run, label: str, split: str | None, case: str | None) -> list[tuple[str, str]]:
     """The splits and cases in which a model finished a catchment; all, unless one is named."""
-    records = run.manifest["results"]
-    for column, value in {"model": label, "split": split, "case": case}.items():
-        if value is not None and value not in (known := [own[column] for own in records]):
-            raise InputError(unknown(column, value, dict.fromkeys(known)))
-        records = [own for own in records if value in (None, own[column])]
+    records = run.results(label, split, case)
     if not (found := [(own["split"], own["case"]) for own in records if own["fits"]]):
         raise InputError(f"{label} finished no catchment; see the run's failures")
     return list(dict.fromkeys(found))

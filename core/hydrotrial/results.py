@@ -269,6 +269,12 @@ class Run:
             self._tables[name] = self.folder.read_table(f"{TABLES}/{name}")
         return self._tables[name]
 
+    def results(
+        self, model: str | None = None, split: str | None = None, case: str | None = None
+    ) -> list[dict[str, Any]]:
+        """The manifest's records of where results lie: all, or those named."""
+        return _matching(self.manifest["results"], model=model, split=split, case=case)
+
     def folds(self, model: str, split: str | None, case: str | None) -> list[dict[str, Any]]:
         matches = _only(self.manifest["results"], model=model, split=split, case=case)
         if not (finished := [match for match in matches if match["fits"]]):
@@ -281,13 +287,18 @@ def open_run(location: str | os.PathLike[str]) -> Run:
     return Run(location)
 
 
-def _only(records: list[dict[str, Any]], **wanted: str | None) -> list[dict[str, Any]]:
-    """The records that match, provided that what is left open has only one value."""
+def _matching(records: list[dict[str, Any]], **wanted: str | None) -> list[dict[str, Any]]:
     for column, value in wanted.items():
         known = list(dict.fromkeys(record[column] for record in records))
         if value is not None and value not in known:
             raise InputError(unknown(column, value, known))
         records = [record for record in records if value in (None, record[column])]
+    return records
+
+
+def _only(records: list[dict[str, Any]], **wanted: str | None) -> list[dict[str, Any]]:
+    """The records that match, provided that what is left open has only one value."""
+    records = _matching(records, **wanted)
     for column in wanted:
         if len(known := list(dict.fromkeys(record[column] for record in records))) != 1:
             raise InputError(f"say which {column}: {listing(known)}")

@@ -52,7 +52,7 @@ class Score:
 
     def compute(self, store: Store, items: Sequence[Entrant]) -> Output:
         targets = [Target(item.site, item.window, item.masks[CALIBRATION]) for item in items]
-        limits = [self._limits(*key) for key in self._groups()]
+        limits = [contract.band_names(*key, self.step) for key in self._groups()]
         outputs = [*self.variables, *(name for pair in limits for name in pair)]
         data = load(store, targets, self.data)
         simulation = store.gather({item.site.id: item.simulation for item in items}, outputs)
@@ -77,10 +77,6 @@ class Score:
             groups.setdefault((variable, self.common_step), {})
         return groups
 
-    def _limits(self, name: str, step: Step) -> list[str]:
-        """The sum of daily limits is no limit for the month, so each step has its own."""
-        return [f"{name}_{side}" + f"@{step}" * (step != self.step) for side in ("lower", "upper")]
-
     def _periods(
         self,
         items: Sequence[Entrant],
@@ -90,7 +86,7 @@ class Score:
         step: Step,
     ) -> dict[str, Period]:
         window, own_step = items[0].window, items[0].site.step
-        limits = [own for own in self._limits(name, step) if own in simulation]
+        limits = [own for own in contract.band_names(name, step, self.step) if own in simulation]
         aligned = contract.align(simulation[[name, *limits]], window, self.step, step)
         sim = aligned[name].astype(np.float64, copy=False)
         record = sim.copy(data=np.full(sim.shape, np.nan))

@@ -44,7 +44,7 @@ def write(folder: Folder, plan: Plan, tests: Tests, staged: Staged, jobs: Jobs) 
     manifest["tables"] = {"scores": _keep(folder, scores), "ranking": _keep(folder, ranking)}
     manifest["analyses"] = analyse(experiment, jobs, key, manifest)
 
-    failures = list[Row]()
+    failures: list[Row] = []
     notes = list(_notes(plan, tests, staged.excluded))
     for row in _failures(trials, tests, staged.failed):
         # Nobody asked for the baselines, so a catchment that they cannot serve has not failed.

@@ -66,7 +66,7 @@ def new_plugin(name: str, kind: str = "model", out: str | os.PathLike[str] | Non
         raise InputError(unknown("kind", kind, KINDS))
     if not re.fullmatch(r"[a-z][a-z0-9]*([-_][a-z0-9]+)*", name, re.IGNORECASE | re.ASCII):
         raise InputError(f"{name!r}: start the name with a letter; use letters, digits, - and _")
-    (group, use) = KINDS[kind]
+    group, use = KINDS[kind]
     words = lookup.spelled(name).split("-")
     package = "_".join(["hydrotrial", *words])
     folder = Path(name if out is None else out)

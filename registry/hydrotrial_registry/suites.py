@@ -112,7 +112,7 @@ def run_suite(
 ) -> Run:
     """Enter one model: a type, its options, or a YAML file of `models` that ends with it."""
     suite = load_suite(name)
-    (models, folder) = _models(model)
+    models, folder = _models(model)
     if others := sorted(set(data_options or ()) - set(suite.data_options)):
         raise InputError(f"{suite.name} fixes the data's {others[0]}")
     given = (
@@ -221,7 +221,7 @@ def rank_suite(folders: Iterable[AnyPath]) -> pd.DataFrame:
     runs = {os.fspath(folder): hydrotrial.open_run(folder) for folder in folders}
     records = {folder: suite_record(run) for folder, run in runs.items()}
     first = next(iter(records))
-    seen = dict[str, tuple[str, str]]()
+    seen: dict[str, tuple[str, str]] = {}
     tables = []
     for folder, record in records.items():
         ours, theirs = (

@@ -32,7 +32,7 @@ class MeanFlow(Model):
 
     def fit(self, data: xr.Dataset, context: Context) -> xr.Dataset:
         flow = data["flow"].values
-        (slot, slots) = self.slots(data["time"].values)
+        slot, slots = self.slots(data["time"].values)
         means = means_by(slot, flow, slots)
         if np.isnan(means).any():
             means = np.where(np.isnan(means), means_by(0 * slot, flow, 1), means)

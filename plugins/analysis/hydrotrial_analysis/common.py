@@ -8,10 +8,8 @@ import pandas as pd
 import xarray as xr
 
 from hydrotrial import Analysis, Run, Sample
+from hydrotrial.ranking import METRIC
 from hydrotrial.years import Month, Values
-
-CASE = ["split", "case"]
-METRIC = ["metric", "variable", "step"]
 
 
 class Yearly(Analysis):
@@ -29,12 +27,6 @@ def own_models(run: Run) -> list[str]:
 def ranked_scores(run: Run) -> pd.DataFrame:
     """The scores that models are ranked on: no components, and only the shared step."""
     return run.scores.merge(pd.DataFrame(run.manifest["ranked_on"]), on=METRIC)
-
-
-def finished_by_all(table: pd.DataFrame, compared: list[str]) -> pd.DataFrame:
-    """Within each group, the rows of the catchments that every model has."""
-    models = table.groupby(compared)["model"].transform("nunique")
-    return table[table.groupby([*compared, "catchment"])["model"].transform("size") == models]
 
 
 def summaries(

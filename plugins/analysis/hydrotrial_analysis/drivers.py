@@ -24,7 +24,7 @@ def permutation_importance(x: Values, y: Values, trees: int, seed: int) -> tuple
     from sklearn.tree import DecisionTreeRegressor
 
     rng = np.random.default_rng(seed)
-    (n, columns) = x.shape
+    n, columns = x.shape
     x = x.astype(np.float32)
     rises, predicted, votes = np.zeros(columns), np.zeros(n), np.zeros(n)
     every = np.arange(columns)
@@ -42,9 +42,8 @@ def permutation_importance(x: Values, y: Values, trees: int, seed: int) -> tuple
         rises += errors[1:] - errors[0]
         predicted[unseen] += guesses[0]
         votes[unseen] += 1
-    return rises / trees / y.var(), float(
-        1 - np.nanmean((ratio(predicted, votes) - y) ** 2) / y.var()
-    )
+    r2 = 1 - np.nanmean((ratio(predicted, votes) - y) ** 2) / y.var()
+    return rises / trees / y.var(), float(r2)
 
 
 class Drivers(FromReference):
@@ -89,21 +88,19 @@ class Drivers(FromReference):
         changes = self.changes(run).dropna(subset="change")
         changes = changes.merge(pd.DataFrame([first])[["metric", "variable", "step"]])
         by_trial = dict(list(changes.groupby(["model", "split", "case"])))
+        seed = run.manifest["experiment"]["seed"]
         for where, found in summaries(run, self):
-            for period, own in by_trial.get(tuple(where.values()), changes[:0]).groupby(
-                "period", sort=False
-            ):
+            trial = by_trial.get(tuple(where.values()), changes[:0])
+            for period, own in trial.groupby("period", sort=False):
                 if len(own) >= _FEWEST_CATCHMENTS and own["change"].nunique() > 1:
                     ids = own["catchment"].to_numpy()
                     x = self._candidates(found.sel(catchment=ids), static.loc[ids], period)
-                    names = where | {
+                    names = {
                         "reference": self.reference,
                         "period": period,
                         "metric": first["metric"],
                     }
-                    parts.append(
-                        (names, self._explain(x, own["change"], run.manifest["experiment"]["seed"]))
-                    )
+                    parts.append((where | names, self._explain(x, own["change"], seed)))
         return {"drivers": stacked(parts)}
 
     def _candidates(self, found: xr.Dataset, static: pd.DataFrame, period: str) -> pd.DataFrame:

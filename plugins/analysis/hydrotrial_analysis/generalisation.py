@@ -9,8 +9,9 @@ import pandas as pd
 
 from hydrotrial import Analysis, InputError, Run
 from hydrotrial.errors import unknown
+from hydrotrial.ranking import CASE, METRIC
 from hydrotrial.years import Values
-from hydrotrial_analysis.common import CASE, METRIC, ranked_scores
+from hydrotrial_analysis.common import ranked_scores
 
 
 class FromReference(Analysis):

@@ -1,5 +1,6 @@
 """Scores and seasonal regimes by kind of catchment."""
 
+from itertools import product
 from typing import ClassVar
 
 import numpy as np
@@ -7,16 +8,9 @@ import pandas as pd
 import xarray as xr
 
 from hydrotrial import Analysis, Run, Sample
+from hydrotrial.ranking import CASE, METRIC, finished_by_all
 from hydrotrial_analysis.baselines import means_by
-from hydrotrial_analysis.common import (
-    CASE,
-    METRIC,
-    by_period,
-    finished_by_all,
-    ranked_scores,
-    stacked,
-    summaries,
-)
+from hydrotrial_analysis.common import by_period, ranked_scores, stacked, summaries
 from hydrotrial_metrics.windows import calendar_day
 from hydrotrial_splits.holdouts import classes
 
@@ -58,10 +52,10 @@ class Groups(BySnow):
         for where, found in summaries(run, self):
             ids = found["catchment"].values
             case = {key: where[key] for key in CASE}
-            for by, groups in {
-                "snow": found["kind"].values,
-                **{n: own[ids].values for n, own in others.items()},
-            }.items():
+            labels = {"snow": found["kind"].values} | {
+                n: own[ids].values for n, own in others.items()
+            }
+            for by, groups in labels.items():
                 parts.append((case, {"catchment": ids, "by": by, "group": groups}))
         if not parts:
             return {}
@@ -95,11 +89,8 @@ class Regimes(BySnow):
                     simulated = np.where(
                         unobserved[:, None] & period.inside, period.simulation.values, simulated
                     )
-                means.append(
-                    np.stack(
-                        [means_by(day, own, 366) for own in (period.observed.values, simulated)], 1
-                    )
-                )
+                both = (period.observed.values, simulated)
+                means.append(np.stack([means_by(day, own, 366) for own in both], axis=1))
             if means:
                 regime = by_period(
                     sample, means, series=["observed", "simulated"], day=np.arange(1, 367)
@@ -111,31 +102,26 @@ class Regimes(BySnow):
         parts = []
         for where, found in summaries(run, self):
             kinds = found["kind"].values
-            for variable in (name for name in self.variables if name in found):
-                for at, period in enumerate(found["period"].values):
-                    values = found[variable].values[:, at]
-                    for group, members in {
-                        "all": True,
-                        "snow": kinds == "snow",
-                        "rain": kinds == "rain",
-                    }.items():
-                        has = np.isfinite(values).any(axis=2).T & members
-                        # Like with like: the catchments with observations, if there are any.
-                        if len(chosen := values[has[0] if has[0].any() else has[1]]):
-                            observed, simulated = _mean_of_known(chosen)
-                            names = where | {"period": period, "variable": variable, "group": group}
-                            day = np.flatnonzero(np.isfinite(simulated))
-                            columns = {"catchments": len(chosen), "day": day + 1}
-                            parts.append(
-                                (
-                                    names,
-                                    columns
-                                    | {"observed": observed[day], "simulated": simulated[day]},
-                                )
-                            )
+            groups = {"all": True, "snow": kinds == "snow", "rain": kinds == "rain"}
+            variables = [name for name in self.variables if name in found]
+            periods = found["period"].values if variables else ()
+            for variable, (at, period), group in product(variables, enumerate(periods), groups):
+                if regime := _mean_regime(found[variable].values[:, at], groups[group]):
+                    names = {"period": period, "variable": variable, "group": group}
+                    parts.append((where | names, regime))
         return {"regimes": stacked(parts)}
 
 
-def _mean_of_known(values: np.ndarray) -> np.ndarray:
+def _mean_regime(values: np.ndarray, members: np.ndarray | bool) -> dict[str, object]:
+    """From values by `(catchment, series, day)`; empty if no member has any."""
+    has_observed, has_simulated = np.isfinite(values).any(axis=2).T & members
+    # Like with like: the catchments with observations, if there are any.
+    chosen = values[has_observed if has_observed.any() else has_simulated]
+    if not len(chosen):
+        return {}
+    known = np.isfinite(chosen)
     with np.errstate(invalid="ignore"):
-        return np.nansum(values, axis=0, dtype=float) / np.isfinite(values).sum(axis=0)
+        observed, simulated = chosen.sum(axis=0, dtype=float, where=known) / known.sum(axis=0)
+    day = np.flatnonzero(np.isfinite(simulated))
+    regime = {"day": day + 1, "observed": observed[day], "simulated": simulated[day]}
+    return {"catchments": len(chosen), **regime}

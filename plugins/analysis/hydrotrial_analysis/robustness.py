@@ -39,13 +39,8 @@ class Stability(Analysis):
                 both = pd.concat([first, second])
                 if len(first) and len(free := both.columns[both.nunique() > 1]):
                     where = {"model": model, "split": split, "case": case, "other": other}
-                    changes.append(
-                        (
-                            where,
-                            _compare(first[free].to_numpy(), second[free].to_numpy())
-                            | {"parameter": free},
-                        )
-                    )
+                    compared = _compare(first[free].to_numpy(), second[free].to_numpy())
+                    changes.append((where, compared | {"parameter": free}))
         return {"parameters": stacked(values), "parameter_stability": stacked(changes)}
 
 
@@ -98,17 +93,14 @@ class Robustness(Yearly):
         for where, found in summaries(run, self):
             for climate in (name for name in found.data_vars if name != "bias"):
                 rho, p, n = spearman(found["bias"].values, found[climate].values)
+                ids = found["catchment"].values
                 columns = {
-                    "catchment": found["catchment"].values,
+                    "catchment": ids,
                     "years": n,
                     "rho": rho,
                     "p": p,
                     "dependent": p < self.alpha,
                 }
-                parts.append(
-                    (
-                        where | {"climate": climate},
-                        {k: v[n >= self.min_years] for k, v in columns.items()},
-                    )
-                )
+                tested = {name: own[n >= self.min_years] for name, own in columns.items()}
+                parts.append((where | {"climate": climate}, tested))
         return {"robustness": stacked(parts)}

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 
 from hydrotrial import Run, hookimpl
 from hydrotrial.figures import (
@@ -12,7 +13,6 @@ from hydrotrial.figures import (
     OBSERVED,
     Colours,
     Figure,
-    Item,
     Mark,
     Panel,
     Section,
@@ -22,7 +22,8 @@ from hydrotrial.figures import (
     colours,
     views,
 )
-from hydrotrial_analysis.common import CASE, METRIC, own_models
+from hydrotrial.ranking import CASE, METRIC
+from hydrotrial_analysis.common import own_models
 
 _PERIOD = [*CASE, "period"]
 _SIGNALS = {"mean": "mean flow", "q99": "Q99", "nm7q": "NM7Q"}
@@ -31,49 +32,40 @@ _STATES = {"dry": "#a6611a", "normal": "#999999", "wet": "#018571"}
 
 @hookimpl
 def hydrotrial_sections(run: Run) -> Iterator[Section]:
-    colour_of = colours(run)
-    has = run.manifest["analyses"]["tables"]
+    colour_of, has = colours(run), run.manifest["analyses"]["tables"]
     if "bootstrap" in has:
-        table = run.analysis("bootstrap")
-        caption = "Intervals of the median score from drawing years."
-        table = table[(table["period"] != "calibration") & table["model"].isin(own_models(run))]
-        table = table[table["minus"] == ""].drop(columns=["minus", "under_ten_years"])
-        yield Section(
-            15,
-            "Sampling uncertainty",
-            {n: [Table(caption, own.drop(columns=_PERIOD))] for n, own in views(table, _PERIOD)},
-        )
+        yield Section(15, "Sampling uncertainty", _intervals(run))
     if "change_signals_catchments" in has:
-        table = run.analysis("change_signals_catchments")
-        yield Section(
-            32,
-            "Change signals",
-            {n: [_signals(own, colour_of)] for n, own in views(table, _PERIOD)},
-        )
+        shown = views(run.analysis("change_signals_catchments"), _PERIOD)
+        yield Section(32, "Change signals", {n: [_signals(own, colour_of)] for n, own in shown})
     if "groups_catchments" in has:
-        first = run.scores.merge(pd.DataFrame(run.manifest["ranked_on"][:1]), on=METRIC)
-        table = first[first["model"].isin(own_models(run))].merge(run.analysis("groups_catchments"))
-        table = table[table.groupby("by")["group"].transform("nunique") > 1]
+        shown = views(_scores_by_group(run), [*CASE, "by"])
         yield Section(
-            34,
-            "Groups of catchments",
-            {n: [_groups(own, colour_of)] for n, own in views(table, [*CASE, "by"])},
+            34, "Groups of catchments", {n: [_groups(own, colour_of)] for n, own in shown}
         )
     if "regimes" in has:
-        table = run.analysis("regimes")
-        step = run.manifest["ranked_on"][0]["step"]
+        table, step = run.analysis("regimes"), run.manifest["ranked_on"][0]["step"]
         table = table.sort_values("period", key=lambda own: own == "calibration", kind="stable")
-        yield Section(
-            36, "Regimes", {n: [_regimes(own, step, colour_of)] for n, own in views(table, _PERIOD)}
-        )
+        shown = views(table, _PERIOD)
+        yield Section(36, "Regimes", {n: [_regimes(own, step, colour_of)] for n, own in shown})
     if "drivers" in has:
-        table = run.analysis("drivers")
-        yield Section(
-            38,
-            "What explains the change in score",
-            {n: [_drivers(own)] for n, own in views(table, _PERIOD)},
-        )
-    yield Section(50, "Wet and dry years", dict(_years(run)))
+        drivers = {n: [_drivers(own)] for n, own in views(run.analysis("drivers"), _PERIOD)}
+        yield Section(38, "What explains the change in score", drivers)
+    yield Section(50, "Wet and dry years", _years(run))
+
+
+def _intervals(run: Run) -> dict[str, list[Table]]:
+    table = run.analysis("bootstrap")
+    table = table[(table["period"] != "calibration") & table["model"].isin(own_models(run))]
+    table = table[table["minus"] == ""].drop(columns=["minus", "under_ten_years"])
+    caption = "Intervals of the median score from drawing years."
+    return {n: [Table(caption, own.drop(columns=_PERIOD))] for n, own in views(table, _PERIOD)}
+
+
+def _scores_by_group(run: Run) -> pd.DataFrame:
+    first = run.scores.merge(pd.DataFrame(run.manifest["ranked_on"][:1]), on=METRIC)
+    table = first[first["model"].isin(own_models(run))].merge(run.analysis("groups_catchments"))
+    return table[table.groupby("by")["group"].transform("nunique") > 1]
 
 
 def _signals(table: pd.DataFrame, colour_of: Colours) -> Figure:
@@ -157,61 +149,41 @@ def _drivers(table: pd.DataFrame) -> Figure:
     return Figure("drivers", caption, [panel], 1)
 
 
-def _years(run: Run) -> Iterator[tuple[str, list[Item]]]:
+def _years(run: Run) -> dict[str, list[Figure]]:
+    """By catchment, those with a significant break first."""
     splits = run.manifest["experiment"]["splits"]
-    details = {
-        n: run.split_details(n)
-        for n in run.manifest["split_details"]
-        if splits[n]["type"] in ("hmm", "pettitt")
-    }
-    breaks = next(
-        (
-            own["last_year_before"].where(own["p"] <= splits[n]["alpha"]).to_series().dropna()
-            for n, own in details.items()
-            if "p" in own
-        ),
-        pd.Series(),
+    chains, tests = (
+        {n: run.split_details(n) for n in run.manifest["split_details"] if splits[n]["type"] == own}
+        for own in ("hmm", "pettitt")
     )
-    chains = {n: own for n, own in details.items() if "path" in own} or details
-    ids = sorted(
-        {name for own in chains.values() for name in own["catchment"].values},
-        key=lambda n: (n not in breaks, n),
-    )
-    for name in ids[: 4 * MOST_VIEWS]:
+    breaks = pd.Series()
+    for split, own in list(tests.items())[:1]:
+        significant = own["p"] <= splits[split]["alpha"]
+        breaks = own["last_year_before"].where(significant).to_series().dropna()
+    details = chains or tests
+    ids = {name for own in details.values() for name in own["catchment"].values}
+    caption = "Yearly means, by hidden Markov state and with any significant break."
+    figures = {}
+    for name in sorted(ids, key=lambda name: (name not in breaks, name))[: 4 * MOST_VIEWS]:
         panels = []
-        for split, table in (
-            (n, t.sel(catchment=name)) for n, t in chains.items() if name in t["catchment"]
-        ):
-            years = table["year"].values
-            means = table["mean"].values
-            step = run.manifest["data"][name]["step"]
-            marks = [Mark("line", years, means, colour=GREY if "path" not in table else "#cccccc")]
-            for number, state in enumerate(table["state"].values if "path" in table else ()):
-                at = table["path"].values == number
-                marks += [
-                    Mark("points", years[at], means[at], state, _STATES.get(state, GREY))
-                ] * bool(at.any())
-            if years[np.isfinite(means)].min(initial=9999) <= breaks.get(name, 0):
-                marks.append(
-                    Mark(
-                        "dashed",
-                        [breaks[name] + 0.5] * 2,
-                        [np.nanmin(means), np.nanmax(means)],
-                        "Pettitt's break",
-                        OBSERVED,
-                    )
-                )
+        for split in (split for split, own in details.items() if name in own["catchment"]):
+            marks = _yearly_marks(details[split].sel(catchment=name), breaks.get(name, 0))
             variable = splits[split].get("variable", "flow")
-            unit = "°C" if variable.startswith("t") else f"mm/{step}"
+            unit = "°C" if variable.startswith("t") else f"mm/{run.sites[name].step}"
             panels.append(Panel("Hydrological year", f"Mean {variable} ({unit})", marks, split))
-        yield (
-            name,
-            [
-                Figure(
-                    "years",
-                    "Yearly means, by hidden Markov state and with any significant break.",
-                    panels,
-                    2,
-                )
-            ],
+        figures[name] = [Figure("years", caption, panels, 2)]
+    return figures
+
+
+def _yearly_marks(table: xr.Dataset, last_year_before: float) -> list[Mark]:
+    years, means = table["year"].values, table["mean"].values
+    marks = [Mark("line", years, means, colour="#cccccc" if "path" in table else GREY)]
+    for number, state in enumerate(table["state"].values if "path" in table else ()):
+        if (at := table["path"].values == number).any():
+            marks.append(Mark("points", years[at], means[at], state, _STATES.get(state, GREY)))
+    if (years[np.isfinite(means)] <= last_year_before).any():
+        ends = [np.nanmin(means), np.nanmax(means)]
+        marks.append(
+            Mark("dashed", [last_year_before + 0.5] * 2, ends, "Pettitt's break", OBSERVED)
         )
+    return marks

@@ -6,8 +6,9 @@ import xarray as xr
 from pydantic import Field
 
 from hydrotrial import Period, Run, Sample
+from hydrotrial.ranking import CASE, finished_by_all
 from hydrotrial.years import Values, Years
-from hydrotrial_analysis.common import CASE, Yearly, by_period, finished_by_all, stacked, summaries
+from hydrotrial_analysis.common import Yearly, by_period, stacked, summaries
 from hydrotrial_analysis.generalisation import FromReference
 from hydrotrial_metrics.extremes import percentile_of_known
 from hydrotrial_metrics.moments import mean_where, ratio

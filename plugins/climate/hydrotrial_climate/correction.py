@@ -109,7 +109,7 @@ def _adjusted(fit: Any, values: NDArray, days: Days) -> NDArray:
     table = fit.adjust(raw, **options).transpose(*raw.dims).values
     if fit.kind == "*":
         # Relative to a modelled quantile near zero, any change is unbounded. It is held to double.
-        (modelled, factors) = _quantiles(fit)
+        modelled, factors = _quantiles(fit)
         ranks = pd.DataFrame(raw.values.reshape(-1, raw.shape[2]).T).rank(pct=True)
         for at, rank in zip(np.ndindex(table.shape[:2]), ranks.to_numpy().T, strict=True):
             low, truth = (

@@ -45,60 +45,48 @@ def hydrotrial_sections(run: Run) -> Iterator[Section]:
 
 
 def _windows(done: Projected, colour_of: Colours) -> Iterator[tuple[str, list[Item]]]:
-    regimes, spread, beyond = map(done.table, ("regimes", "spread", "extrapolation"))
-    for window, rows in done.table("changes").groupby("window", sort=False):
-        changes = [
-            Panel(
-                "Scenario", f"Change in {title} (%)", **boxes(own, "scenario", "change", colour_of)
-            )
-            for name, title in _NAMES.items()
-            if len(own := rows[rows["statistic"] == name])
+    tables = [done.table(name) for name in ("changes", "regimes", "spread", "extrapolation")]
+    for window in tables[0]["window"].unique():
+        changes, regimes, spread, beyond = (own[own["window"] == window] for own in tables)
+        shares = spread.groupby("statistic", sort=False).median(numeric_only=True)
+        outside = beyond.groupby(["climate_model", "scenario"]).median(numeric_only=True)
+        items: list[Item] = [
+            _changes(changes, colour_of),
+            _regimes(regimes, colour_of),
+            Table(
+                "The range of changes and the shares of their variance, in the median catchment.",
+                shares.drop(columns="count").reset_index(),
+            ),
+            Table(
+                "How far outside the tested climate: in °C, in % of precipitation, "
+                "and in % of years.",
+                outside.reset_index(),
+            ),
         ]
-        seasons = []
-        for scenario, own in regimes[regimes["window"] == window].groupby("scenario", sort=False):
-            marks = []
-            for model, means in (
-                own.groupby(["model", "month"])[[REFERENCE, "value"]].mean().groupby("model")
-            ):
-                marks.append(Mark("dashed", range(12), means[REFERENCE], model, colour_of[model]))
-                marks.append(Mark("line", range(12), means["value"], model, colour_of[model]))
-            seasons.append(Panel("Month", "Flow (mm/day)", marks, scenario, x_ticks=INITIALS))
-        shares = (
-            spread[spread["window"] == window]
-            .groupby("statistic", sort=False)
-            .median(numeric_only=True)
-        )
-        outside = (
-            beyond[beyond["window"] == window]
-            .groupby(["climate_model", "scenario"])
-            .median(numeric_only=True)
-        )
-        yield (
-            window,
-            [
-                Figure(
-                    "projected-changes",
-                    "Against each chain's own reference, over catchments and climate models.",
-                    changes,
-                ),
-                Figure(
-                    "projected-regimes",
-                    "Mean regime in the window, and dotted in the reference.",
-                    seasons,
-                    2,
-                ),
-                Table(
-                    "The range of changes and the shares of their variance, in the "
-                    "median catchment.",
-                    shares.drop(columns="count").reset_index(),
-                ),
-                Table(
-                    "How far outside the tested climate: in °C, in % of precipitation, "
-                    "and in % of years.",
-                    outside.reset_index(),
-                ),
-            ],
-        )
+        yield window, items
+
+
+def _changes(table: pd.DataFrame, colour_of: Colours) -> Figure:
+    panels = [
+        Panel("Scenario", f"Change in {title} (%)", **boxes(own, "scenario", "change", colour_of))
+        for name, title in _NAMES.items()
+        if len(own := table[table["statistic"] == name])
+    ]
+    caption = "Against each chain's own reference, over catchments and climate models."
+    return Figure("projected-changes", caption, panels)
+
+
+def _regimes(table: pd.DataFrame, colour_of: Colours) -> Figure:
+    panels = []
+    for scenario, rows in table.groupby("scenario", sort=False):
+        marks = []
+        for model, own in rows.groupby("model"):
+            means = own.groupby("month")[[REFERENCE, "value"]].mean()
+            marks.append(Mark("dashed", range(12), means[REFERENCE], model, colour_of[model]))
+            marks.append(Mark("line", range(12), means["value"], model, colour_of[model]))
+        panels.append(Panel("Month", "Flow (mm/day)", marks, scenario, x_ticks=INITIALS))
+    caption = "Mean regime in the window, and dotted in the reference."
+    return Figure("projected-regimes", caption, panels, 2)
 
 
 def _correction(done: Projected) -> list[Item]:
@@ -140,34 +128,17 @@ def _correction(done: Projected) -> list[Item]:
 
 
 def _stress(table: pd.DataFrame) -> list[Item]:
-    panels = []
-    most = (
-        float(
-            table.groupby(["model", "warming", "precip_change"])["mean_change"].median().abs().max()
-        )
-        or 1
-    )
+    changes = table.groupby(["model", "warming", "precip_change"])["mean_change"].median()
+    most = float(changes.abs().max()) or 1
+    titles, panels = ("Precipitation (%)", "Warming (°C)"), []
     for model, own in table.groupby("model", sort=False):
         cells = own.assign(flagged=own["implausible"] != "").groupby(["warming", "precip_change"])
         surface = cells["mean_change"].median().unstack()[::-1]
         flagged = cells["flagged"].mean().unstack()[::-1]
         text = surface.map("{:+.0f}".format) + np.where(flagged >= 0.5, " !", "")
-        ticks = {
-            "x_ticks": [f"{n:+g}" for n in surface],
-            "y_ticks": [f"{n:+g}" for n in surface.index],
-        }
         heat = Mark("heat", z=surface.to_numpy(), text=text.to_numpy())
-        panels.append(
-            Panel(
-                "Precipitation (%)",
-                "Warming (°C)",
-                [heat],
-                model,
-                ticks["x_ticks"],
-                ticks["y_ticks"],
-                scale=("Mean flow (%)", -most, most),
-            )
-        )
+        x, y = ([f"{n:+g}" for n in own] for own in (surface.columns, surface.index))
+        panels.append(Panel(*titles, [heat], model, x, y, scale=("Mean flow (%)", -most, most)))
     caption = (
         "The median change in mean flow. ! marks a response that is implausible in half of "
         "the catchments or more."

@@ -112,7 +112,7 @@ def _changed(path: Path) -> int:
 @lru_cache(maxsize=16)
 def _parts(options: str, files: tuple[tuple[Path, int], ...]) -> list[Part]:
     source = Source.model_validate_json(options)
-    parts = list[Part]()
+    parts: list[Part] = []
     for file, _ in files:
         if is_cube(file):
             parts += cube_parts(file, source.columns, source.where)

@@ -131,7 +131,7 @@ def front(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def all_tables(summaries: Mapping[str, pd.DataFrame], delta: bool) -> dict[str, pd.DataFrame]:
-    tables = dict[str, pd.DataFrame]()
+    tables: dict[str, pd.DataFrame] = {}
     flow = summaries.get("flow")
     if flow is not None and delta and "stress" in summaries:
         unchanged = summaries["stress"].query("warming == 0 and precip_change == 0")

@@ -92,8 +92,8 @@ class Bucket(Parametric):
         table = self.parameter_table()
         settings = match_names(self.parameters, table, "parameter", "parameters")
         for name, setting in settings.items():
-            (low, high) = np.broadcast_to(setting, 2)
-            (lowest, highest) = table[name].limits
+            low, high = np.broadcast_to(setting, 2)
+            lowest, highest = table[name].limits
             if low < lowest or high > highest:
                 refuse(f"must lie between {lowest:g} and {highest:g}", "parameters", name)
         self.parameters.clear()

@@ -48,7 +48,7 @@ def band_of(flows: Values, weights: Values, time: NDArray, step: Step) -> dict[s
     ran = np.isfinite(flows).all(axis=1)
     flows = flows[ran]
     weights = weights[ran]
-    band = dict[str, Values]()
+    band: dict[str, Values] = {}
     for own in STEPS[STEPS.index(step) :]:
         edges = np.searchsorted(
             steps.edges_of(time, step), steps.edges(steps.span_of(time, step), own)
@@ -59,6 +59,5 @@ def band_of(flows: Values, weights: Values, time: NDArray, step: Step) -> dict[s
             totals = np.add.reduceat(flows[:, : edges[-1]], edges[:-1], axis=1)
             shares = weighted_limits(totals, weights) / lengths
             limits[:, edges[0] : edges[-1]] = shares.repeat(lengths, axis=1)
-        suffix = f"@{own}" * (own != step)
-        band |= {f"flow_lower{suffix}": limits[0], f"flow_upper{suffix}": limits[1]}
+        band.update(zip(contract.band_names("flow", own, step), limits, strict=True))
     return band

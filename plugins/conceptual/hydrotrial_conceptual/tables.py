@@ -17,7 +17,7 @@ class Calibrations(Analysis):
 
     def tables(self, run: Run) -> Mapping[str, pd.DataFrame]:
         models = run.manifest["experiment"]["models"]
-        found = dict[str, list[pd.DataFrame]]()
+        found: dict[str, list[pd.DataFrame]] = {}
         places = dict.fromkeys(
             (own["model"], own["split"], own["case"])
             for own in run.manifest["results"]

@@ -30,7 +30,7 @@ class PFactor(PeriodMetric):
     citation = "Abbaspour, Johnson and van Genuchten (2004), Vadose Zone Journal 3, 1340-1352"
 
     def evaluate(self, period: Period) -> Values:
-        (lower, upper) = band(period)
+        lower, upper = band(period)
         observed = period.observed.values
         inside = (observed >= lower) & (observed <= upper)
         return mean_where(np.where(np.isnan(upper - lower), np.nan, inside), period.scored)
@@ -43,7 +43,7 @@ class RFactor(PeriodMetric):
     citation = PFactor.citation
 
     def evaluate(self, period: Period) -> Values:
-        (lower, upper) = band(period)
+        lower, upper = band(period)
         observed = period.observed.values
         shifted = observed - np.fmin.reduce(observed, axis=1, keepdims=True)
         deviation = np.sqrt(

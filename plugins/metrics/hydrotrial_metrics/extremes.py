@@ -137,7 +137,7 @@ class FloodMetric(PeriodMetric):
         around = np.arange(-reach, reach + 1)
         for obs, sim in zip(period.observed.values, period.simulated.values, strict=True):
             padded = np.pad(obs, reach, constant_values=np.nan)
-            peaks = list[int]()
+            peaks: list[int] = []
             left = np.nan_to_num(obs, nan=0)
             while len(peaks) < self.events and left[peak := int(left.argmax())] > 0:
                 window = padded[peak + reach + around]

@@ -49,7 +49,7 @@ def train(
 ) -> xr.Dataset:
     """Leave `net` with its last weights, or the best validated; return the losses on the way."""
     inputs = Inputs(data, scaling, net.raw)
-    (history, stretch) = options.window(context.step)
+    history, stretch = options.window(context.step)
     weights = loss_weights(data, scaling, options.loss, context.step)
     fitting, validation = (
         Windows(inputs, flow, weights, history, stretch)

@@ -7,7 +7,8 @@ import pandas as pd
 from hydrotrial import Run
 from hydrotrial.errors import listing
 from hydrotrial.figures import Item, Section, Table, views
-from hydrotrial_report.common import CASE, METRIC, compared, metric_name, table_of
+from hydrotrial.ranking import CASE, METRIC
+from hydrotrial_report.common import compared, metric_name, table_of
 
 LEVEL = 0.05
 _FEWEST = 6  # catchments; with fewer, no sign test can reach the level after correction

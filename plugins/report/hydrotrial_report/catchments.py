@@ -1,14 +1,14 @@
 """Single catchments in detail, and the fitted parameters."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from hydrotrial import Run, contract, steps
 from hydrotrial.figures import OBSERVED, Figure, Item, Mark, Panel, Section, Table, boxes, colours
-from hydrotrial_report.common import CASE, compared, table_of
+from hydrotrial.ranking import CASE
+from hydrotrial_report.common import compared, table_of
 
 _MOST_VALUES, _MOST_SHOWN = 700_000, 20  # a value takes 5 bytes of the page
 _FLOODS, _AROUND = 3, {"hour": 48, "day": 10, "month": 4, "year": 2}
@@ -65,7 +65,8 @@ def _typical(scores: pd.DataFrame) -> dict[str, str]:
 
 
 def _detail(run: Run, name: str, split: str, case: str, colour_of: Mapping[str, str]) -> list[Item]:
-    needs, data_step = run.manifest["needs"], run.manifest["data"][name]["step"]
+    """From the first step of the evaluation to the last, on the coarsest step among the models."""
+    needs = run.manifest["needs"]
     step = steps.coarsest(needs[model]["step"] for model in colour_of)
     (masks,) = (
         own["masks"][name]
@@ -75,70 +76,51 @@ def _detail(run: Run, name: str, split: str, case: str, colour_of: Mapping[str, 
     moments = [m for period, mask in masks.items() if period != "calibration" for m in mask]
     window = run.manifest["windows"][name]
     span = steps.Span(max(min(moments), window[0]), min(max(moments), window[1]))
-    observed = contract.align(run.data([name], ["flow"]), span, data_step, step)["flow"][0]
-    time, series, bands = observed["time"].values, {"observed": (OBSERVED, observed.values)}, []
+    observed = contract.align(run.data([name], ["flow"]), span, run.sites[name].step, step)["flow"]
+    time = observed["time"].values
+    lines, bands = [Mark("line", time, observed.values[0], "observed", OBSERVED)], []
     for model, colour in colour_of.items():
-        limits = [
-            f"flow_{side}" + f"@{step}" * (step != needs[model]["step"])
-            for side in ("lower", "upper")
-        ]
-        own = contract.align(
-            run.simulations(model, split, case, [name], ["flow", *limits]),
-            span,
-            needs[model]["step"],
-            step,
-        )
-        series[f"{model} " if model == "observed" else model] = colour, own["flow"].values[0]
+        limits = contract.band_names("flow", step, needs[model]["step"])
+        own = run.simulations(model, split, case, [name], ["flow", *limits])
+        own = contract.align(own, span, needs[model]["step"], step)
+        label = f"{model} " if model == "observed" else model
+        lines.append(Mark("line", time, own["flow"].values[0], label, colour))
         if all(limit in own for limit in limits):
-            bands.append(
-                Mark(
-                    "band", time, own[limits[0]].values[0], model, colour, own[limits[1]].values[0]
-                )
-            )
-    edges = steps.edges(span, step)
-    unseen = np.any(
-        [steps.covered(mask, edges) for p, mask in masks.items() if p != "calibration"], axis=0
-    )
-    scored = unseen & np.isfinite(observed.values)
+            lower, upper = (own[limit].values[0] for limit in limits)
+            bands.append(Mark("band", time, lower, model, colour, upper))
     title = f"Flow (mm/{step})"
-    if (apart := scored & ~steps.covered(masks["calibration"], edges)).any():
-        scored = apart
-
-    def lines(x: Any, pick: Any) -> list[Mark]:
-        return [
-            Mark("line", x, pick(values), label, colour)
-            for label, (colour, values) in series.items()
-        ]
-
-    whole = Panel("Date", title, [*bands, *lines(time, lambda values: values)])
-    panels = [
-        Panel("Date", title, lines(time[at], lambda values, at=at: values[at]), f"flood {number}")
-        for number, at in enumerate(
-            _floods(np.where(scored, observed.values, 0), _AROUND[step]), start=1
-        )
-    ]
-    levels = np.linspace(0, 100, 201)
-    curves = lines(levels, lambda values: np.percentile(values[scored], 100 - levels))
-    panels.append(
-        Panel(
-            "Time exceeded (%)",
-            title,
-            curves,
-            "flow duration",
-            y_range=_log_range(observed.values[scored]),
-            log=True,
-        )
-    )
-    caption = (
-        f"Split {split}, case {case}. Drag to zoom."
-        + " Shading is a model's own 95 % band." * bool(bands)
-    )
+    caption = f"Split {split}, case {case}. Drag to zoom."
+    caption += " Shading is a model's own 95 % band." if bands else ""
+    scored = _evaluated(masks, steps.edges(span, step), observed.values[0])
     return [
-        Figure("hydrograph", caption, [whole], 1),
-        Figure(
-            "floods", "The largest floods and the flow duration curve of the evaluation.", panels, 2
-        ),
+        Figure("hydrograph", caption, [Panel("Date", title, [*bands, *lines])], 1),
+        _extremes(lines, scored, title, _AROUND[step]),
     ]
+
+
+def _evaluated(
+    masks: Mapping[str, steps.Mask], edges: np.ndarray, observed: np.ndarray
+) -> np.ndarray:
+    """The observed steps of the evaluation; those outside the calibration, if there are any."""
+    inside = {period: steps.covered(mask, edges) for period, mask in masks.items()}
+    calibration = inside.pop("calibration")
+    scored = np.any(list(inside.values()), axis=0) & np.isfinite(observed)
+    return scored & ~calibration if (scored & ~calibration).any() else scored
+
+
+def _extremes(lines: Sequence[Mark], scored: np.ndarray, title: str, around: int) -> Figure:
+    observed, panels = lines[0].y, []
+    for number, at in enumerate(_floods(np.where(scored, observed, 0), around), start=1):
+        marks = [own._replace(x=own.x[at], y=own.y[at]) for own in lines]
+        panels.append(Panel("Date", title, marks, f"flood {number}"))
+    levels = np.linspace(0, 100, 201)
+    curves = [own._replace(x=levels, y=np.percentile(own.y[scored], 100 - levels)) for own in lines]
+    limits = _log_range(observed[scored])
+    panels.append(
+        Panel("Time exceeded (%)", title, curves, "flow duration", y_range=limits, log=True)
+    )
+    caption = "The largest floods and the flow duration curve of the evaluation."
+    return Figure("floods", caption, panels, 2)
 
 
 def _log_range(flow: np.ndarray) -> tuple[float, float]:

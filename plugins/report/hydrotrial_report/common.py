@@ -9,9 +9,6 @@ import pandas as pd
 
 from hydrotrial import Run, contract, ranking
 
-CASE = ["split", "case"]
-METRIC = ["metric", "variable", "step"]
-
 _SPELLED = {
     "nse": "NSE",
     "kge": "KGE",

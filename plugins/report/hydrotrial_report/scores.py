@@ -7,8 +7,9 @@ import pandas as pd
 
 from hydrotrial import Run
 from hydrotrial.figures import Colours, Figure, Mark, Panel, Section, against, boxes, colours, views
+from hydrotrial.ranking import CASE, METRIC
 from hydrotrial_report.answer import LEVEL
-from hydrotrial_report.common import CASE, METRIC, axis_title, compared, table_of, usual_range
+from hydrotrial_report.common import axis_title, compared, table_of, usual_range
 
 _WHISKERS = "Boxes span the quartiles, and whiskers 5 to 95 % of the catchments."
 _MOST_POINTS = 250
@@ -78,7 +79,7 @@ def _curves(scores: pd.DataFrame, colour_of: Colours) -> Figure:
 
 
 def _boxes(scores: pd.DataFrame, colour_of: Colours, tests: pd.DataFrame | None) -> Figure:
-    stars = dict[tuple[object, object], str]()
+    stars: dict[tuple[object, object], str] = {}
     caption = _WHISKERS
     if tests is not None:
         own = tests.merge(scores[[*CASE, *METRIC]].iloc[:1])

@@ -31,8 +31,8 @@ class ExtremeYears(YearRule):
 
     def mask(self, data: xr.Dataset) -> xr.DataArray:
         variable, sign = _EXTREMES[self.pick]
-        (years, means) = self.after_warmup(data, variable)
-        (start, stop) = bounds(self.within)
+        years, means = self.after_warmup(data, variable)
+        start, stop = bounds(self.within)
         inside = (years.starts >= start) & (years.starts + years.hours <= stop)
         chosen = ranks(np.where(inside, sign * means, np.nan)) < self.years
         return as_mask(years.spread(chosen & (chosen.sum(axis=1) == self.years)[:, None]))

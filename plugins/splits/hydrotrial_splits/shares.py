@@ -101,7 +101,7 @@ class Klemes(_Cutting):
 
     def split(self, data: xr.Dataset, seed: int) -> Split:
         parts = [within(own, data["time"]) for own in self._dates.values()]
-        skipped = dict[str, str]()
+        skipped: dict[str, str] = {}
         if not parts:
             parts, skipped = self.cut(data, [(1 - self.final_share) / 2, 1 - self.final_share])
         periods = {"P1": parts[0], "P2": parts[1], "full": parts[0] | parts[1]}

@@ -8,7 +8,7 @@ import pandas as pd
 import xarray as xr
 
 from hydrotrial import Exporter, InputError, Run, contract, steps
-from hydrotrial.errors import listing, unknown
+from hydrotrial.errors import listing
 
 _AT_ONCE = 32
 
@@ -21,14 +21,9 @@ class Result(NamedTuple):
 
 def results_of(run: Run, wanted: Exporter) -> dict[Result, list[str]]:
     """The finished catchments of each. Baselines come only when named."""
-    records = run.manifest["results"]
+    records = run.results(wanted.model, wanted.split, wanted.case)
     if wanted.model is None:
         records = [own for own in records if own["model"] in run.manifest["experiment"]["models"]]
-    for column in Result._fields:
-        if (value := getattr(wanted, column)) is not None:
-            if value not in (known := [own[column] for own in records]):
-                raise InputError(unknown(column, value, dict.fromkeys(known)))
-            records = [own for own in records if own[column] == value]
     found: dict[Result, list[str]] = {}
     for own in (own for own in records if own["scores"]):
         ids = found.setdefault(Result(own["model"], own["split"], own["case"]), [])

@@ -70,8 +70,8 @@ class SwatProject(Reader):
 
     def records(self, catchment: str) -> list[Record]:
         project = self._project()
-        (first, last) = project.period
-        (earliest, latest) = project.weather_span()
+        first, last = project.period
+        earliest, latest = project.weather_span()
         if self.period:
             first, last = steps.stamps(np.subtract(bounds(self.period), [0, 1])).astype("M8[D]")
         if first < earliest or last > latest or last <= first:

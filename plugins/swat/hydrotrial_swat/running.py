@@ -107,7 +107,7 @@ class Workshop:
 
     def _flow(self) -> NDArray:
         flow = self.project.flow(self.folder, self.setup)
-        (first, last) = self.setup[:2]
+        first, last = self.setup[:2]
         if not np.array_equal(flow.index.values, days := np.arange(first, last + 1)):
             raise InputError(
                 f"{self.project.result} has {len(flow)} days, not the {len(days)} asked for"

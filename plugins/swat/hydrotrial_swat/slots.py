@@ -152,8 +152,8 @@ def editor(edits: Sequence[Edit], found: Sequence[Sequence[Slot]], texts: Texts)
 
     def edited(values: NDArray) -> Texts:
         numbers = originals.copy()
-        parts = dict[str, list[str]]()
-        done = dict[str, int]()
+        parts: dict[str, list[str]] = {}
+        done: dict[str, int] = {}
         for edit, place, value in zip(edits, places, values, strict=True):
             if not np.isnan(value):
                 numbers[place] = changed(edit.kind, numbers[place], value)

@@ -150,8 +150,8 @@ class Tune(Model):
             candidate.prepare()
 
     def fit(self, data: xr.Dataset, context: Context) -> xr.Dataset:
-        choices = list[Choice]()
-        results = list[xr.Dataset]()
+        choices: list[Choice] = []
+        results: list[xr.Dataset] = []
 
         def judge(proposed: Sequence[Choice]) -> list[float]:
             found = self._validate(proposed, data, context)
