@@ -58,7 +58,7 @@ def find(group: str, name: str) -> Any:
 def lacks(libraries: Iterable[str]) -> str:
     """What to say if any of these is not installed."""
     absent = [name for name in libraries if find_spec(name) is None]
-    return f"needs {listing(absent)}; to install: pip install {' '.join(absent)}" * bool(absent)
+    return f"needs {listing(absent)}; to install: pip install {' '.join(absent)}" if absent else ""
 
 
 def name_of(group: str, plugin: type) -> str:

@@ -109,7 +109,8 @@ def _notes(plan: Plan, tests: Tests, excluded: Mapping[str, str]) -> Iterator[Ro
     for trial in plan.trials:
         where = (trial.label, trial.test.split, trial.test.case)
         shared = _shares_evaluation_years(trial)
-        shared += ["made elsewhere, so not under the fairness rules"] * trial.setup.model.external
+        if trial.setup.model.external:
+            shared.append("made elsewhere, so not under the fairness rules")
         for name in trial.scores:
             notes = [fit.facts["notes"] for fit in trial.fits[name]]
             texts = [t for n in notes for t in (n if trial.scope == "local" else n.get(name, []))]

@@ -54,7 +54,7 @@ def write_starter(
     usable = check.dropna(subset=["precip", "pet", "flow"])
     if usable.empty:
         why = "; ".join(check["remarks"].iloc[0])
-        advice = ". Supply PET in mm a day, as in `-d pet=2`" * ("has no pet" in why)
+        advice = ". Supply PET in mm a day, as in `-d pet=2`" if "has no pet" in why else ""
         raise InputError(f"no catchment has precip, pet and flow. {check.index[0]}: {why}{advice}")
     step = usable["step"].iloc[0]
     lines = []

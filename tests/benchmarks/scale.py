@@ -7,8 +7,6 @@ import shutil
 import sys
 import time
 from collections import Counter
-from concurrent.futures import ProcessPoolExecutor
-from multiprocessing import get_context
 
 import numpy as np
 import pandas as pd
@@ -17,7 +15,7 @@ from common import PARAMETERS, ROOT, SHARED, SWISS
 
 import hydrotrial
 import hydrotrial_registry
-from hydrotrial_datasets import CamelsCH, Table
+from hydrotrial_datasets import Table
 from hydrotrial_gr import GR4J
 from hydrotrial_hbv import HBV
 
@@ -44,34 +42,24 @@ def growth(folder):
         shutil.rmtree(own)
 
 
-def bare_fits(half):
-    """Seconds in `fit` itself for every other Swiss catchment."""
-    data = CamelsCH(path=SWISS).load().isel(catchment=slice(half, None, 2)).sel(time=slice("2005"))
-    scored = (
-        (data["time"].dt.year > 1981).broadcast_like(data["flow"]).transpose("catchment", "time")
-    )
-    data = data.assign(flow=data["flow"].where(scored)).assign_coords(calibration=scored)
-    model = GR4J(snow=5)
-    model.prepare()
-    start = time.perf_counter()
-    model.fit(data, hydrotrial.Context())
-    return time.perf_counter() - start
-
-
 def cores(folder):
-    """GR4J with five snow layers and the default search, on 918 catchments and 24 years."""
-    GR4J(snow=5).prepare()
-    models = {"gr4j": {"type": "gr4j", "snow": 5}}
-    *arguments, _ = experiment(folder, tiled(folder, 918, "1981"), models, (1982, 2005))
-    seconds = []
-    for workers in (1, 2):
-        seconds.append(command(*arguments, workers)[0])
-        shutil.rmtree(folder / "run")
-    with ProcessPoolExecutor(2, get_context("spawn")) as pool:
-        bare = np.mean(list(pool.map(bare_fits, (0, 1)))) * 918 / 66
-    print(
-        f"1 and 2 workers: {np.round(seconds)} s, {seconds[0] / seconds[1]:.2f}x; outside `fit`: {1 - bare / seconds[1]:.0%}"
-    )
+    """918 catchments x 64 years with the default search, on one worker and on two."""
+    data, log = tiled(folder, 918), folder / "log"
+    for name, model in {"HBV": HBV(), "GR4J": GR4J(snow=5)}.items():
+        model.prepare()
+        timed = {"type": f"{ROOT}/tests/benchmarks/timed.py:{name}", "log": str(log)}
+        models = {"m": model.describe() | timed}
+        *arguments, _ = experiment(folder, data, models, (1958, 1988), (1990, 2020))
+        seconds = []
+        for workers in (1, 2):
+            seconds.append(command(*arguments, workers)[0])
+            own = np.loadtxt(log).sum() / workers
+            print(
+                f"{name} on {workers}: {seconds[-1]:.0f} s, {1 - own / seconds[-1]:.1%} outside the model"
+            )
+            shutil.rmtree(folder / "run")
+            log.unlink()
+        print(f"{name}: {seconds[0] / seconds[1]:.2f}x")
 
 
 def report(folder):

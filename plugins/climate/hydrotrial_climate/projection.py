@@ -77,7 +77,8 @@ class Climate(Projection):
             refuse("choose another name", "windows", REFERENCE)
         for name, period in {REFERENCE: self.reference, **self.windows}.items():
             if period and len(days_of(_dates(period))) < 365:
-                refuse("must be a year or longer", *(["windows"] * (name != REFERENCE)), name)
+                place = [name] if name == REFERENCE else ["windows", name]
+                refuse("must be a year or longer", *place)
         for name, runs in self.climate.items():
             if all(own.casefold() == HISTORICAL for own in runs):
                 refuse("has no scenario besides the historical run", "climate", name)
@@ -219,7 +220,7 @@ def _holding(stretches: Sequence[Stretch], dates: Dates, warmup: int, what: str)
         if _span(stretch)[0] <= start and dates[1] <= _span(stretch)[1]:
             return stretch
     have = listing(" to ".join(_span(own)) for own in stretches)
-    lead = f", with {warmup} days of warm-up before it" * bool(warmup)
+    lead = f", with {warmup} days of warm-up before it" if warmup else ""
     raise InputError(
         f"{what} needs every day from {dates[0]} to {dates[1]}{lead}; the files have {have}"
     )

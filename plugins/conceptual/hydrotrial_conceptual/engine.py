@@ -132,7 +132,7 @@ def failed_run(cause: str, log: str = "") -> xr.Dataset:
 
 def _why(failed: xr.Dataset) -> str:
     last_words = " ".join(failed.attrs["log"].split())[-400:]
-    return failed.attrs["failure"] + f"; its log ends: {last_words}" * bool(last_words)
+    return failed.attrs["failure"] + (f"; its log ends: {last_words}" if last_words else "")
 
 
 def _named(names: list[str], values: bytes) -> dict[str, float]:

@@ -90,7 +90,7 @@ def refuse_unit_mistakes(record: Record, max_runoff_ratio: float) -> None:
         return
     ratio, precip = balance
     if ratio > max_runoff_ratio or (ratio < _LOWEST_RATIO and precip > _HUMID_MM):
-        allow = "; if it is real, raise `max_runoff_ratio`" * (ratio > max_runoff_ratio)
+        allow = "; if it is real, raise `max_runoff_ratio`" if ratio > max_runoff_ratio else ""
         raise CatchmentError(
             f"flow is {ratio:.3g} times the precipitation ({ratio * precip:,.4g} against "
             f"{precip:,.0f} mm a year); check the units of both, and the area{allow}"

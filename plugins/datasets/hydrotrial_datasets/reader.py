@@ -177,14 +177,14 @@ class Reader(Dataset):
         lacking = [
             name for name in ("tmean", *(("tmin", "tmax") if ranged else ())) if name not in record
         ]
-        lacking += ["a latitude, as in `attributes: {latitude: 47}`"] * (latitude is None)
+        lacking += ["a latitude, as in `attributes: {latitude: 47}`"] if latitude is None else []
         if lacking and self.pet:
             raise CatchmentError(f"PET by {formula} needs {' and '.join(lacking)}")
         if lacking or latitude is None:
-            record.notes += [f"PET by Oudin needs {lacking[0]}"] * ("tmean" in record)
+            record.notes += [f"PET by Oudin needs {lacking[0]}"] if "tmean" in record else []
             return
         record["pet"] = pet.estimate(record, formula, latitude)
         if ranged and record.yearly("pet") == 0:
             raise CatchmentError("PET by hargreaves needs a daily range, but tmin equals tmax")
-        assumed = f" at {latitude:g}° N" * ("latitude" not in record.attributes)
+        assumed = f" at {latitude:g}° N" if "latitude" not in record.attributes else ""
         record.notes.append(f"PET is estimated by {formula.title()}'s formula{assumed}")

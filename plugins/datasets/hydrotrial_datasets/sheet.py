@@ -258,10 +258,11 @@ def _from_text(path: Path, text: bytes, headers: list[str], separator: str, skip
         except pa.ArrowInvalid as error:
             for number, line, count in numbered():
                 if count != len(headers) and not _is_empty(line.strip()):
-                    hint = "; with decimal commas, separate by semicolons" * (count > len(headers))
+                    hint = "; with decimal commas, separate by semicolons"
+                    is_likely = count > len(headers) and separator == ","
                     raise InputError(
                         f"{path}, line {number}: {line.strip()[:60]!r} has {count} cells, "
-                        f"but the header has {len(headers)}{hint * (separator == ',')}"
+                        f"but the header has {len(headers)}{hint if is_likely else ''}"
                     ) from error
             raise InputError(f"{path} cannot be read as a table: {error}") from error
 

@@ -142,7 +142,8 @@ class FloodMetric(PeriodMetric):
             while len(peaks) < self.events and left[peak := int(left.argmax())] > 0:
                 window = padded[peak + reach + around]
                 is_flood = window.max() == obs[peak] > window.min()
-                peaks += [peak] * bool(is_flood)
+                if is_flood:
+                    peaks.append(peak)
                 distance = 2 * reach if is_flood else 0
                 left[max(peak - distance, 0) : peak + distance + 1] = 0
             at = np.array(peaks, int)[:, None] + around

@@ -55,7 +55,7 @@ def _item(item: Item, plots: list[dict[str, Any]]) -> str:
 
 
 def _table(table: Table) -> str:
-    aligned = [' class="number"' * (own.kind in "fiu") for own in table.rows.dtypes]
+    aligned = [(' class="number"' if own.kind in "fiu" else "") for own in table.rows.dtypes]
 
     large = [own.dtype.kind == "f" and own.abs().median() > 3 for _, own in table.rows.items()]
 

@@ -38,7 +38,7 @@ def sections(run: Run) -> Iterator[Section]:
         *experiment["models"].items(),
         *experiment["splits"].items(),
     ]
-    settings += [("holdout", experiment["holdout"])] * bool(experiment["holdout"])
+    settings += [("holdout", experiment["holdout"])] if experiment["holdout"] else []
     options = pd.DataFrame(
         [(name, _plain(own)) for name, own in settings], columns=["part", "options"]
     )
@@ -89,22 +89,31 @@ def _methods(run: Run) -> str:
         f"{count} catchment{'s' * (count > 1)}, under the "
         f"split{'s' * (len(experiment['splits']) > 1)} {splits}.",
         "Each fit saw observed flow only in its calibration period, and no simulation saw any.",
-        "Regional models were scored only in catchments whose flow was held out of their fit."
-        * bool(experiment["holdout"]),
-        f"The simulations of {listing(manifest['external'])} were made elsewhere, "
-        "outside these rules." * bool(manifest["external"]),
-        f"After {warmup} days of warm-up, all models were scored on the same steps, by the "
-        f"{manifest['ranked_on'][0]['step']}, with "
-        f"{listing(dict.fromkeys(map(metric_name, manifest['ranked_on'])), 30)}.",
-        "Medians are over the catchments that all compared models finished.",
-        "Differences were tested by paired sign tests with Holm's correction, which "
-        "take catchments as independent." * ("sign_tests" in tables and count > 1),
     ]
-    return " ".join(filter(None, sentences))
+    if experiment["holdout"]:
+        sentences.append(
+            "Regional models were scored only in catchments whose flow was held out of their fit."
+        )
+    if external := manifest["external"]:
+        sentences.append(
+            f"The simulations of {listing(external)} were made elsewhere, outside these rules."
+        )
+    metrics = listing(dict.fromkeys(map(metric_name, manifest["ranked_on"])), 30)
+    sentences += [
+        f"After {warmup} days of warm-up, all models were scored on the same steps, by the "
+        f"{manifest['ranked_on'][0]['step']}, with {metrics}.",
+        "Medians are over the catchments that all compared models finished.",
+    ]
+    if "sign_tests" in tables and count > 1:
+        sentences.append(
+            "Differences were tested by paired sign tests with Holm's correction, which "
+            "take catchments as independent."
+        )
+    return " ".join(sentences)
 
 
 def _model(label: str, options: dict) -> str:
-    facts = [options["type"].rpartition(":")[2]] * (options["type"] != label)
+    facts = [options["type"].rpartition(":")[2]] if options["type"] != label else []
     facts += [f"on {options['base']}"] if options.get("base") else []
     if isinstance(options.get("optimizer"), dict) and "objective" in options:
         facts.append(

@@ -88,7 +88,8 @@ class SWAT(Engine):
     def files(self) -> list[Path]:
         folders = self.project.values() if isinstance(self.project, dict) else [self.project]
         inputs = [path for own in folders for path in open_project(own).inputs().values()]
-        return [self.executable, *inputs, *[self.parameters] * isinstance(self.parameters, Path)]  # type: ignore[list-item]
+        table = [self.parameters] if isinstance(self.parameters, Path) else []
+        return [self.executable, *inputs, *table]
 
     def settings(self, catchment: str) -> Mapping[str, Setting]:
         if isinstance(self.parameters, Path):

@@ -91,7 +91,7 @@ class Tune(Model):
             try:
                 space[name] = Range.model_validate(own)
             except ValidationError as error:
-                why = f": {_first_of(error)}" * isinstance(own, dict)
+                why = f": {_first_of(error)}" if isinstance(own, dict) else ""
                 refuse(f"give a list of values, or a range as {{low: 1, high: 9}}{why}", name)
         return space
 
