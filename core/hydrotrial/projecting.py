@@ -21,7 +21,7 @@ from hydrotrial.results import Run
 from hydrotrial.scenarios import Projection, Scenario
 from hydrotrial.store import Entry, Store, by_piece
 from hydrotrial.tables import file_name
-from hydrotrial.workers import Workers
+from hydrotrial.workers import Workers, is_tiny
 
 Wanted = dict[tuple[str, str, str], Request]
 """By scenario, then forcing product or model, then catchment."""
@@ -43,9 +43,12 @@ def project(
     needed = {label: _series_of(chain) for label, chain in chains.items()}
     warmup = max(chain.needs.warmup for chain in chains.values()) // 24
     scenarios = projection.scenarios(run, needed, warmup)
+    models = [task.setup.model for chain in chains.values() for task in chain.tasks]
     code = sources(projection)
-    for task in (task for chain in chains.values() for task in chain.tasks):
-        code |= sources(task.setup.model)
+    for model in models:
+        code |= sources(model)
+    if workers is None and not scheduler and is_tiny(len(run.sites), models):
+        workers = 0
     with run.folder.locked(), closing(Workers(workers, scheduler, code)) as pool:
         jobs = Jobs(Store(run.folder), pool, hook.hydrotrial_progress)
         weather = dict(_weather(scenarios, chains, digest(sources(projection))))

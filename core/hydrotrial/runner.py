@@ -16,9 +16,7 @@ from hydrotrial.plan import Plan
 from hydrotrial.results import Run
 from hydrotrial.staging import Staged, stage
 from hydrotrial.store import Store
-from hydrotrial.workers import Workers
-
-_TINY = 8  # catchments; starting workers takes longer than quick models do for these
+from hydrotrial.workers import Workers, is_tiny
 
 
 def run(
@@ -40,8 +38,8 @@ def run(
     hook = hooks.hook
     store = Store(folder)
     names = experiment.data.selected()  # a wrong path should not leave a folder behind
-    is_tiny = len(names) <= _TINY and all(own.quick for own in experiment.entrants.values())
-    if is_tiny and workers is None and not (scheduler or experiment.cluster):
+    is_left_open = workers is None and not (scheduler or experiment.cluster)
+    if is_left_open and is_tiny(len(names), experiment.entrants.values()):
         workers = 0
     pool = Workers(
         workers, scheduler, sources(experiment), experiment.time_limit, experiment.cluster

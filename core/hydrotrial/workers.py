@@ -1,6 +1,6 @@
 """Where jobs run: a dask cluster, started only once there is work, or this process."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from functools import cached_property
 from tempfile import TemporaryDirectory
@@ -12,6 +12,7 @@ from hydrotrial import processes
 from hydrotrial.cluster import Cluster
 from hydrotrial.dispatch import Dispatch, Slots
 from hydrotrial.errors import InputError, cause
+from hydrotrial.interfaces import Model
 from hydrotrial.tasks import Code, call, check_code
 from hydrotrial.threads import Result, Task, cores
 
@@ -25,6 +26,11 @@ _SETTINGS = {
     "distributed.scheduler.allowed-failures": 0,  # `Jobs` retries, in smaller blocks
     "distributed.nanny.pre-spawn-environ": processes.ENVIRONMENT,
 }
+
+
+def is_tiny(catchments: int, models: Iterable[Model]) -> bool:
+    """Whether starting workers would take longer than the work."""
+    return catchments <= 8 and all(model.quick for model in models)
 
 
 class Workers:

@@ -13,6 +13,7 @@ from multiprocessing import get_context
 from pathlib import Path
 
 import engines
+import entries
 import networks
 import numpy as np
 import pandas as pd
@@ -383,7 +384,7 @@ BENCHMARKS = {
     "importing": importing,
     "boosting": boosting,
     "hybrid": networks.hybrid,
-    "everything": scale.everything,
+    "everything": entries.everything,
     "report": scale.report,
     "swat": engines.swat,
     "projections": projections.large,

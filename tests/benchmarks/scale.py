@@ -1,20 +1,14 @@
-"""Size, cores, faults, and the time of every command."""
+"""Size, cores and faults."""
 
-import compileall
-import json
-import os
 import shutil
 import sys
-import time
 from collections import Counter
 
 import numpy as np
 import pandas as pd
 from commands import command, experiment, tiled
-from common import PARAMETERS, ROOT, SHARED, SWISS
+from common import PARAMETERS, ROOT, SHARED
 
-import hydrotrial
-import hydrotrial_registry
 from hydrotrial_datasets import Table
 from hydrotrial_gr import GR4J
 from hydrotrial_hbv import HBV
@@ -100,62 +94,3 @@ def faults(folder):
     from disturb import rounds
 
     print("all equal to the undisturbed run:", dict(Counter(rounds(folder, 30))))
-
-
-def everything(folder):
-    """Wall seconds of each command on 1, 66 and 660 catchments, and of its Python call."""
-    for source in ("core", "registry", "cli", "plugins"):
-        compileall.compile_dir(ROOT / source, quiet=1)  # as pip does when it installs
-    GR4J().prepare()
-    (folder / "s.yaml").write_text(json.dumps({"stress": {"warming": [2], "precip": []}}))
-    times, api = {}, hydrotrial_registry
-    for count in (1, 66, 660):
-        (own := folder / str(count)).mkdir()
-        data = (
-            tiled(own, count, "1981")
-            if count > 66
-            else {
-                "type": "camels-ch",
-                "path": str(SWISS),
-                "catchments": ["2044"] if count == 1 else None,
-            }
-        )
-        run = experiment(own, data, {"gr4j": {"type": "gr4j"}})[:-2]
-        file, out, twin = run[1], run[3], own / "twin"
-        calls = {
-            "data check": (("data", "check", file), lambda: api.check_data(api.open_data(file))),
-            "run --dry-run": (
-                (*run, "--dry-run"),
-                lambda: hydrotrial.dry_run(api.load_experiment(file), twin),
-            ),
-            "run": (run, lambda: api.run_file(file, twin)),
-            "run, cached": (run, lambda: api.run_file(file, twin)),
-            "scores": (("scores", out), lambda: hydrotrial.open_run(twin).ranking()),
-            "status": (("status", out), lambda: hydrotrial.open_run(twin).failures),
-            "report": (("report", out), lambda: api.write_report(twin)),
-            "export": (
-                ("export", out, "--format", "parquet", "--out", own / "a"),
-                lambda: api.export(twin, "parquet", own / "b"),
-            ),
-            "project": (
-                ("project", out, folder / "s.yaml"),
-                lambda: api.project_file(twin, folder / "s.yaml"),
-            ),
-        }
-        for name, (arguments, call) in calls.items():
-            times.setdefault(name, {})[count, "command"] = command(*arguments)[0]
-            start = time.perf_counter()
-            call()
-            times[name][count, "Python"] = time.perf_counter() - start
-    print(pd.DataFrame.from_dict(times, "index").round(2).to_string())
-    for arguments in (
-        ["--help"],
-        ["plugins", "list"],
-        ["plugins", "check", "gr4j"],
-        ["suite", "list"],
-    ):
-        print(*arguments, f"{command(*arguments)[0]:.2f} s")
-    os.environ["NUMBA_CACHE_DIR"] = str(folder / "numba")
-    cold, warm = (command("demo", "--out", folder / name)[0] for name in ("cold", "warm"))
-    del os.environ["NUMBA_CACHE_DIR"]
-    print(f"demo: {cold:.0f} s the first time, then {warm:.0f} s")

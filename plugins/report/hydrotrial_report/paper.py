@@ -1,6 +1,8 @@
 """Figures for print, as wide as a journal's page."""
 
+from collections.abc import Sequence
 from io import BytesIO
+from math import radians, sin
 from pathlib import Path
 from typing import Any
 
@@ -45,6 +47,7 @@ def draw(figure: Figure) -> matplotlib.figure.Figure:
     height = max(
         2.4 if columns < 4 else 1.6, 0.6 + 0.2 * max(len(own.y_ticks) for own in figure.panels)
     )
+    height += max(_tick_height(own, columns) for own in figure.panels)
     with matplotlib.rc_context(_STYLE):
         width = _WIDTH if columns == figure.columns or columns > 1 else _WIDTH / 2
         page = _Printed((width, 0.3 + rows * height), layout="constrained")
@@ -117,6 +120,23 @@ def _mark(axes: Any, mark: Mark, panel: Panel) -> None:
         )
 
 
+def _shortened(label: str) -> str:
+    """A longer one would leave its panel no room. Labels tend to differ at their ends."""
+    return label if len(label) <= 32 else f"{label[:15]}…{label[-16:]}"
+
+
+def _tick_angle(ticks: Sequence[str], columns: int) -> int:
+    if sum(map(len, ticks)) <= 110 / columns - 8:
+        return 0
+    return 30 if max(map(len, ticks)) <= 50 / columns else 90
+
+
+def _tick_height(panel: Panel, columns: int) -> float:
+    """In inches."""
+    ticks = [*map(_shortened, panel.x_ticks)]
+    return 0.06 * max(map(len, ticks), default=0) * sin(radians(_tick_angle(ticks, columns)))
+
+
 def _frame(axes: Any, panel: Panel) -> None:
     axes.set(xlabel=panel.x, ylabel=panel.y, title=panel.title)
     if panel.log:
@@ -126,14 +146,14 @@ def _frame(axes: Any, panel: Panel) -> None:
     axes.set(
         **{name: own for name, own in (("xlim", panel.x_range), ("ylim", panel.y_range)) if own}
     )
-    if ticks := panel.x_ticks:
-        crowded = sum(map(len, ticks)) > 110 / axes.get_gridspec().ncols - 8
+    if ticks := [*map(_shortened, panel.x_ticks)]:
+        angle = _tick_angle(ticks, axes.get_gridspec().ncols)
         axes.set_xticks(
-            range(len(ticks)), ticks, **({"rotation": 30, "ha": "right"} if crowded else {})
+            range(len(ticks)), ticks, rotation=angle, ha="right" if angle == 30 else "center"
         )
         axes.set_xlim(-0.5, len(ticks) - 0.5)
     if panel.y_ticks:
-        axes.set_yticks(range(len(panel.y_ticks)), panel.y_ticks)
+        axes.set_yticks(range(len(panel.y_ticks)), [*map(_shortened, panel.y_ticks)])
         axes.set_ylim(len(panel.y_ticks) - 0.5, -0.5)
     if panel.x == "Date":
         dates = matplotlib.dates.AutoDateLocator(
