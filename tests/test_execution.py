@@ -28,6 +28,7 @@ from toys import (
 import hydrotrial
 from hydrotrial import InputError
 from hydrotrial.errors import StoreError
+from hydrotrial.jobs import Jobs, Request
 from hydrotrial_datasets import Table
 
 
@@ -249,3 +250,11 @@ def test_a_worker_that_joins_with_other_code_computes_nothing(tmp_path, monkeypa
     with pytest.raises(InputError, match="holds another version of toys"):
         run(tmp_path, {"m": Ratio()}, workers=1)
     assert hydrotrial.open_run(tmp_path).stored_jobs()["split"] == 0
+
+
+@pytest.mark.parametrize(("count", "slots"), [(918, 2), (66, 16), (66, 3), (20, 16)])
+def test_blocks_fill_whole_rounds_of_the_workers(count, slots):
+    requests = [Request(str(n), "task", n, length=23_000) for n in range(count)]
+    blocks = Jobs(None, None, None).blocks(requests, slots)
+    assert [n for job in blocks for n in job.items.values()] == list(range(count))
+    assert len(blocks) % slots == 0 or len(blocks) == count

@@ -195,6 +195,8 @@ class Jobs:
             first = group[0]
             largest = max(1, min(first.block_size, _STEPS_PER_BLOCK // first.length, share))
             count = ceil(len(group) / largest)
+            if count > slots:  # a last round with few blocks would leave the other slots idle
+                count = min(slots * ceil(count / slots), len(group))
             for i in range(count):
                 block = group[i * len(group) // count : (i + 1) * len(group) // count]
                 jobs.append(Job(self.store, first.task, {r.key: r.item for r in block}, first.gpu))

@@ -37,23 +37,25 @@ def growth(folder):
 
 
 def cores(folder):
-    """918 catchments x 64 years with the default search, on one worker and on two."""
+    """918 catchments x 64 years with the default search, and the share spent outside the model."""
     data, log = tiled(folder, 918), folder / "log"
-    for name, model in {"HBV": HBV(), "GR4J": GR4J(snow=5)}.items():
+
+    def timed(model, workers, **more):
         model.prepare()
-        timed = {"type": f"{ROOT}/tests/benchmarks/timed.py:{name}", "log": str(log)}
-        models = {"m": model.describe() | timed}
-        *arguments, _ = experiment(folder, data, models, (1958, 1988), (1990, 2020))
-        seconds = []
-        for workers in (1, 2):
-            seconds.append(command(*arguments, workers)[0])
-            own = np.loadtxt(log).sum() / workers
-            print(
-                f"{name} on {workers}: {seconds[-1]:.0f} s, {1 - own / seconds[-1]:.1%} outside the model"
-            )
-            shutil.rmtree(folder / "run")
-            log.unlink()
-        print(f"{name}: {seconds[0] / seconds[1]:.2f}x")
+        name = type(model).__name__
+        own = {"type": f"{ROOT}/tests/benchmarks/timed.py:{name}", "log": str(log)}
+        models = {"m": model.describe() | own}
+        *arguments, _ = experiment(folder, data, models, (1958, 1988), (1990, 2020), **more)
+        seconds = command(*arguments, workers)[0]
+        outside = 1 - np.loadtxt(log).sum() / workers / seconds
+        print(f"{name} on {workers} {more}: {seconds:.0f} s, {outside:.1%} outside the model")
+        shutil.rmtree(folder / "run")
+        log.unlink()
+        return seconds
+
+    print(f"two workers: {timed(HBV(), 1) / timed(HBV(), 2):.2f}x")
+    timed(HBV(), 2, analyses=False, baselines=False)
+    timed(GR4J(snow=5), 2)
 
 
 def report(folder):

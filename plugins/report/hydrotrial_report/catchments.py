@@ -155,4 +155,6 @@ def _parameters(run: Run, table: pd.DataFrame, colour_of: Mapping[str, str]) -> 
         for title, own in table.groupby("parameter", sort=False)
         if own["value"].nunique() > 1
     ]
-    return [Figure("parameters", "Fitted values across catchments.", panels, 4)] if panels else []
+    columns = 4 if table["case"].nunique() <= 8 else 2
+    caption = "Fitted values across catchments."
+    return [Figure("parameters", caption, panels, columns)] if panels else []

@@ -126,9 +126,11 @@ def _shortened(label: str) -> str:
 
 
 def _tick_angle(ticks: Sequence[str], columns: int) -> int:
-    if sum(map(len, ticks)) <= 110 / columns - 8:
+    """The flattest at which the labels keep clear of each other."""
+    longest = max(map(len, ticks), default=0)
+    if longest * len(ticks) <= 100 / columns - 8:
         return 0
-    return 30 if max(map(len, ticks)) <= 50 / columns else 90
+    return 30 if longest <= 50 / columns and len(ticks) <= 20 / columns else 90
 
 
 def _tick_height(panel: Panel, columns: int) -> float:
