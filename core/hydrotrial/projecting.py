@@ -47,9 +47,8 @@ def project(
     code = sources(projection)
     for model in models:
         code |= sources(model)
-    if workers is None and not scheduler and is_tiny(len(run.sites), models):
-        workers = 0
-    with run.folder.locked(), closing(Workers(workers, scheduler, code)) as pool:
+    pool = Workers(workers, scheduler, code, tiny=is_tiny(len(run.sites), models))
+    with run.folder.locked(), closing(pool):
         jobs = Jobs(Store(run.folder), pool, hook.hydrotrial_progress)
         weather = dict(_weather(scenarios, chains, digest(sources(projection))))
         jobs.ensure("weather", list(weather.values()))

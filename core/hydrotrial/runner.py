@@ -38,12 +38,9 @@ def run(
     hook = hooks.hook
     store = Store(folder)
     names = experiment.data.selected()  # a wrong path should not leave a folder behind
-    is_left_open = workers is None and not (scheduler or experiment.cluster)
-    if is_left_open and is_tiny(len(names), experiment.entrants.values()):
-        workers = 0
-    pool = Workers(
-        workers, scheduler, sources(experiment), experiment.time_limit, experiment.cluster
-    )
+    tiny = is_tiny(len(names), experiment.entrants.values())
+    code = sources(experiment)
+    pool = Workers(workers, scheduler, code, experiment.time_limit, experiment.cluster, tiny)
     with closing(pool):
         folder.check_free()
         with folder.locked():

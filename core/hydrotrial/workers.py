@@ -34,7 +34,10 @@ def is_tiny(catchments: int, models: Iterable[Model]) -> bool:
 
 
 class Workers:
-    """`count` local worker processes, none (0) to work in this one, or those of a cluster."""
+    """`count` local worker processes, none (0) to work in this one, or those of a cluster.
+
+    Where nothing is asked for, there is one for each core, or none if the work is `tiny`.
+    """
 
     def __init__(
         self,
@@ -43,11 +46,14 @@ class Workers:
         code: Code,
         time_limit: float = 86_400,
         cluster: Cluster | None = None,
+        tiny: bool = False,
     ) -> None:
         if count is not None and count < 0:
             raise InputError(f"the number of workers cannot be {count}")
         if count is not None and scheduler:
             raise InputError("give a number of workers or a scheduler, not both")
+        if count is None and tiny and not (scheduler or cluster):
+            count = 0
         by_value = {"__main__", *cloudpickle.list_registry_pickle_by_value()}
         self._code = {package: key for package, key in code.items() if package not in by_value}
         self._count = cores() if count is None else count

@@ -30,19 +30,19 @@ def ranked_scores(run: Run) -> pd.DataFrame:
 
 
 def summaries(
-    run: Run, analysis: Analysis, **only: str
+    run: Run, analysis: Analysis, split: str | None = None, case: str | None = None
 ) -> Iterator[tuple[dict[str, str], xr.Dataset]]:
     """For each model and case that has any, where it is and what the analysis summarised."""
     trials = dict.fromkeys(
         (own["model"], own["split"], own["case"])
-        for own in run.manifest["results"]
-        if own["scores"] and own.items() >= only.items()
+        for own in run.results(split=split, case=case)
+        if own["scores"]
     )
-    for model, split, case in trials:
-        if model in own_models(run) or analysis.with_baselines:
-            found = run.summaries(analysis.registered_name(), model, split, case)
+    for trial in trials:
+        if trial[0] in own_models(run) or analysis.with_baselines:
+            found = run.summaries(analysis.registered_name(), *trial)
             if found.data_vars:
-                yield {"model": model, "split": split, "case": case}, found
+                yield dict(zip(("model", "split", "case"), trial, strict=True)), found
 
 
 def by_period(sample: Sample, values: Sequence[Any], **coordinates: Any) -> xr.DataArray:
