@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import subprocess
 import sys
 from importlib.metadata import EntryPoint
 
@@ -309,3 +310,13 @@ def test_teehr_tables_join_through_their_crosswalk(finished, tmp_path):
     with pytest.raises(InputError, match="needs daily flow"):
         export(finished.folder.location, "hydrologymip", tmp_path / "m", model="a+b")
     assert not (tmp_path / "m").exists()
+
+
+def test_a_local_model_s_cached_kernel_serves_other_processes(tmp_path, monkeypatch):
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path / "numba"))
+    (tmp_path / "mine.py").write_text((TEMPLATES / "bucket.py").read_text())
+    command = write_study(tmp_path, {"mine": {"type": "./mine.py:Example"}})
+    for workers in (1, 0):
+        arguments = map(str, (*command, workers))
+        subprocess.run([sys.executable, "-m", "hydrotrial_cli", *arguments], check=True)
+        shutil.rmtree(tmp_path / "run")

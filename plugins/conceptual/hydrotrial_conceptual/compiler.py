@@ -10,7 +10,7 @@ import numba
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, register_jitable
+from numba.extending import intrinsic, overload
 
 from hydrotrial.keys import digest, package_source
 from hydrotrial_conceptual.equations import anywhere, where
@@ -70,7 +70,15 @@ def set_float_mode(_: Any, mode: Any) -> Any:
 
 @cache
 def _make_jitable(function: FunctionType) -> None:
-    register_jitable(forceinline=True, **_OPTIONS)(function)
+    """A cached kernel imports the module of each function in it. That of a plain file or a notebook
+    cannot be imported elsewhere, so numba gets a copy that names this one."""
+    copy = FunctionType(
+        function.__code__, function.__globals__, None, function.__defaults__, function.__closure__
+    )
+    copy.__module__ = __name__
+    copy.__qualname__ = f"{function.__module__}.{function.__qualname__}"
+    options = _OPTIONS | {"forceinline": True}
+    overload(function, jit_options=options, strict=False)(lambda *arguments, **named: copy)
 
 
 def _content(value: Any, functions: list[FunctionType]) -> Any:
